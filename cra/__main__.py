@@ -1,0 +1,3 @@
+from cra.cli.main import main
+
+main()

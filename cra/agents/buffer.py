@@ -1,0 +1,40 @@
+"""A replay buffer of whole episodes: a `Trajectory` with one more axis in front."""
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from cra.core import Task, Trajectory
+
+
+def empty(task: Task, capacity: int) -> Trajectory:
+    steps = (capacity, task.horizon)
+    return Trajectory(
+        observation=jnp.zeros((capacity, task.horizon + 1, task.observation_size)),
+        action=jnp.zeros((*steps, *task.action_space.shape)),
+        reward=jnp.zeros(steps),
+        alive=jnp.zeros(steps, bool),
+    )
+
+
+def add(
+    buffer: Trajectory, episodes: Trajectory, index: Array
+) -> tuple[Trajectory, Array]:
+    """Write batch number `index` over the oldest episodes. Also returns how many are held."""
+    capacity, batch = len(buffer.reward), len(episodes.reward)
+    slots = ((index % capacity) * batch + jnp.arange(batch)) % capacity
+    buffer = jax.tree.map(lambda old, new: old.at[slots].set(new), buffer, episodes)
+    return buffer, jnp.minimum((jnp.minimum(index, capacity) + 1) * batch, capacity)
+
+
+def sample_steps(buffer: Trajectory, held: Array, key: Array, size: int) -> Trajectory:
+    """`size` episodes of one step each. Some may be padding."""
+    episode_key, time_key = jax.random.split(key)
+    episode = jax.random.randint(episode_key, (size, 1), 0, held)
+    time = jax.random.randint(time_key, (size, 1), 0, buffer.reward.shape[1])
+    return Trajectory(
+        buffer.observation[episode, time + jnp.arange(2)],
+        buffer.action[episode, time],
+        buffer.reward[episode, time],
+        buffer.alive[episode, time],
+    )

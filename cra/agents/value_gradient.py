@@ -1,0 +1,248 @@
+"""The value-gradient agent: act, fit a model, and differentiate a replay (Algorithm 1).
+
+Its variants differ only in their `World`.
+"""
+
+import functools
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, Protocol
+
+import jax
+import jax.numpy as jnp
+import optax
+from gymnax.environments import spaces
+from jax import Array, lax
+
+from cra import credit
+from cra.agents import adam, buffer
+from cra.agents.base import Learner
+from cra.core import InputError, Metrics, Policy, Task, Trajectory, setting, trees
+from cra.credit.rollout import Hidden
+from cra.models import actions
+from cra.models.mlp import MLP
+
+# The thesis's "max gradient" is the mean of this many of a run's largest norms.
+_LARGEST = 20
+
+
+class Model(NamedTuple):
+    params: Any  # fitted by gradient descent
+    statistics: Any = ()  # accumulated from episodes
+
+
+class World(Protocol):
+    """What the policy sees, and the model through which it gets credit."""
+
+    def init(self, key: Array) -> Model: ...
+
+    def initial_memory(self) -> Any: ...
+
+    def perceive(
+        self, model: Model, memory: Any, observation: Array
+    ) -> tuple[Array, Any]:
+        """The policy's input, and the memory with this observation in it."""
+
+    def remember(self, memory: Any, action: Array) -> Any:
+        """The memory with this action in it."""
+
+    def accumulate(self, model: Model, episodes: Trajectory) -> Model:
+        """The model with new episodes in its statistics."""
+
+    def sample(self, episodes: Trajectory, held: Array, key: Array) -> Trajectory:
+        """A batch for `loss`, from the first `held` episodes."""
+
+    def loss(self, model: Model, batch: Trajectory) -> tuple[Array, Metrics]: ...
+
+    def replay(
+        self, acted: Model, fitted: Model, episode: Trajectory, hidden: Hidden
+    ) -> tuple[Callable[[Any], Array], Callable[..., Any], credit.Recording]:
+        """The policy's input as a function of a state, and `credit.replay`'s model and recording."""
+
+
+class Weights(NamedTuple):
+    actor: Any
+    model: Model
+
+
+class State(NamedTuple):
+    weights: Weights
+    actor_optimizer: optax.OptState
+    model_optimizer: optax.OptState
+    buffer: Trajectory
+    largest_norms: Array
+
+
+class ValueGradient(Learner):
+    """The settings and the update that all value-gradient agents share."""
+
+    truncation: int = setting(40, "Steps over which credit flows back.", at_least=1)
+    discount: float = setting(
+        1.0, "Factor on the credit at each step back.", at_least=0, at_most=1
+    )
+    episodes: int = setting(16, "New episodes per update.", static=True, at_least=1)
+    noise: float = setting(0.5, "Scale of the policy's exploration noise.", at_least=0)
+    buffer_episodes: int = setting(
+        1024, "Episodes kept for fitting the model.", static=True, at_least=1
+    )
+    model_steps: int = setting(30, "Model steps per update.", static=True, at_least=1)
+    model_batch: int = setting(64, "Samples per model step.", static=True, at_least=1)
+    model_width: int = setting(
+        32, "Units in each of the model's hidden layers.", static=True, at_least=1
+    )
+    model_learning_rate: float = setting(3e-3, "Adam's rate for the model.", above=0)
+
+    def world(self, task: Task) -> World:
+        raise NotImplementedError
+
+    def credit_rule(self) -> Callable[..., Array]:
+        return functools.partial(
+            credit.truncated_return, truncation=self.truncation, discount=self.discount
+        )
+
+    def check(self, task: Task) -> Mapping[str, str]:
+        if not isinstance(task.action_space, spaces.Box):
+            raise InputError(
+                f"{type(self).__name__} needs continuous actions, "
+                f"and {task.name}'s are {task.action_space}"
+            )
+        if self.buffer_episodes < self.episodes:
+            raise InputError(
+                f"buffer_episodes is {self.buffer_episodes}, "
+                f"but must be at least episodes, which is {self.episodes}"
+            )
+        return {}
+
+    def steps_per_update(self, task: Task) -> int:
+        return self.episodes * task.horizon
+
+    def init(self, task: Task, key: Array) -> State:
+        actor_key, model_key = jax.random.split(key)
+        world = self.world(task)
+        model = world.init(model_key)
+        blank = jnp.zeros(task.observation_size)
+        features, _ = world.perceive(model, world.initial_memory(), blank)
+        actor = self._actor(task).init(actor_key, features)
+        return State(
+            Weights(actor, model),
+            adam.init(actor),
+            adam.init(model.params),
+            buffer.empty(task, self.buffer_episodes),
+            jnp.zeros(_LARGEST),
+        )
+
+    def update(
+        self, task: Task, state: State, key: Array, index: Array
+    ) -> tuple[State, Metrics]:
+        collect_key, fit_key = jax.random.split(key)
+        played = self.collect(task, state.weights, collect_key, self.episodes)
+        stored, held = buffer.add(state.buffer, played[0], index)
+        model, model_optimizer, losses = self._fit(task, state, stored, held, fit_key)
+
+        def loss(actor: Any) -> Array:
+            weights = state.weights._replace(actor=actor)
+            value = functools.partial(self.replayed_return, task, weights, model)
+            return -jax.vmap(value)(*played).mean()
+
+        gradient = jax.grad(loss)(state.weights.actor)
+        rate = self.learning_rate * self.cosine(task, index)
+        actor, actor_optimizer, norm = adam.step(
+            state.weights.actor,
+            state.actor_optimizer,
+            gradient,
+            rate,
+            self.max_grad_norm,
+        )
+        # Statistics move last, so that the replay sees what the policy saw.
+        weights = Weights(actor, self.world(task).accumulate(model, played[0]))
+        largest, _ = lax.top_k(jnp.append(state.largest_norms, norm), _LARGEST)
+        state = State(weights, actor_optimizer, model_optimizer, stored, largest)
+        return state, {"grad_norm": norm, **losses}
+
+    def evaluate(self, task: Task, state: State, key: Array) -> Metrics:
+        policy, largest = self.policy(task, state.weights), state.largest_norms
+        scores = credit.evaluate(task, policy, key, self.eval_episodes)
+        seen = jnp.maximum((largest > 0).sum(), 1)
+        return {**scores, "max_gradient": largest.sum() / seen}
+
+    def policy(self, task: Task, weights: Weights) -> Policy:
+        size = actions.action_size(task.action_space)
+
+        def act(
+            observation: Array, memory: Any, key: Array | None
+        ) -> tuple[Array, Any]:
+            noise = jnp.zeros(size) if key is None else jax.random.normal(key, (size,))
+            return self._act(task, weights, observation, memory, noise)
+
+        return Policy(act, self.world(task).initial_memory())
+
+    def collect(
+        self, task: Task, weights: Weights, key: Array, episodes: int
+    ) -> tuple[Trajectory, Hidden, Array]:
+        """Play some episodes. Also returns the noise that the policy acted with."""
+        noise_key, task_key = jax.random.split(key)
+        size = actions.action_size(task.action_space)
+        noise = jax.random.normal(noise_key, (episodes, task.horizon, size))
+        act = functools.partial(self._act, task, weights)
+        play = functools.partial(
+            credit.rollout, task, act, self.world(task).initial_memory()
+        )
+        trajectory, hidden = jax.vmap(play)(noise, jax.random.split(task_key, episodes))
+        return trajectory, hidden, noise
+
+    def replayed_return(
+        self,
+        task: Task,
+        weights: Weights,
+        fitted: Model,
+        episode: Trajectory,
+        hidden: Hidden,
+        noise: Array,
+    ) -> Array:
+        """The return of one episode from `collect`, differentiable in `weights.actor`."""
+        features, model, recording = self.world(task).replay(
+            weights.model, fitted, episode, hidden
+        )
+
+        def policy(state: Any, noise: Array) -> Array:
+            return self._action(task, weights.actor, features(state), noise)
+
+        return credit.replay(policy, model, recording, noise, self.credit_rule())
+
+    def _actor(self, task: Task) -> MLP:
+        return MLP((self.width,) * self.depth, actions.action_size(task.action_space))
+
+    def _action(self, task: Task, actor: Any, features: Array, noise: Array) -> Array:
+        output: Any = self._actor(task).apply(actor, features)
+        return actions.squash(task.action_space, output + self.noise * noise)
+
+    def _act(
+        self,
+        task: Task,
+        weights: Weights,
+        observation: Array,
+        memory: Any,
+        noise: Array,
+    ) -> tuple[Array, Any]:
+        world = self.world(task)
+        features, memory = world.perceive(weights.model, memory, observation)
+        action = self._action(task, weights.actor, features, noise)
+        return action, world.remember(memory, action)
+
+    def _fit(
+        self, task: Task, state: State, stored: Trajectory, held: Array, key: Array
+    ) -> tuple[Model, optax.OptState, Metrics]:
+        world, model = self.world(task), state.weights.model
+
+        def descend(carry: Any, batch: Trajectory) -> tuple[Any, Metrics]:
+            gradient, losses = jax.grad(
+                lambda params: world.loss(model._replace(params=params), batch),
+                has_aux=True,
+            )(carry[0])
+            return adam.step(*carry, gradient, self.model_learning_rate)[:2], losses
+
+        keys = jax.random.split(key, self.model_steps)
+        batches = jax.vmap(lambda key: world.sample(stored, held, key))(keys)
+        (params, optimizer), losses = lax.scan(
+            descend, (model.params, state.model_optimizer), batches
+        )
+        return model._replace(params=params), optimizer, jax.tree.map(jnp.mean, losses)

@@ -1,0 +1,134 @@
+"""Training and loading by name, as the command does."""
+
+import itertools
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import xarray as xr
+
+from cra import sweep as sweeps
+from cra.agents.registry import make_agent
+from cra.core import Agent, InputError, Policy, Task
+from cra.core.settings import Field
+from cra.envs.registry import make_task
+from cra.sweep import grid, results, snapshot
+from cra.sweep.folder import Folder
+
+SEEDS = Field(
+    "seeds", int, 8, "Runs of each setting.", at_least=1, at_most=grid.MAX_RUNS
+)
+
+
+def plan(
+    env: str,
+    agent: str,
+    settings: Mapping[str, Any] | None = None,
+    *,
+    seeds: int | Sequence[int] = 8,
+    log_points: int = 20,
+) -> sweeps.Sweep:
+    """Check a sweep without running it.
+
+    Args:
+        env: A task's name, a gymnax id, or `package.module:Name`.
+        agent: An agent's name, or `package.module:Name`.
+        settings: Such as `{"env.horizon": 50, "agent.truncation": [10, 50]}`. A list
+            sweeps its field. Other fields keep the defaults tuned for this task.
+        seeds: The seeds, or how many to take from 0.
+        log_points: Evaluations during a run.
+    """
+    values = {
+        name: list(value)
+        if np.iterable(value) and not isinstance(value, str)
+        else [value]
+        for name, value in (settings or {}).items()
+    }
+    listed: Any = seeds if np.iterable(seeds) else range(int(SEEDS.check(seeds)))
+    return sweeps.Sweep(
+        env, agent, make_task(env), make_agent(agent, env), values, listed, log_points
+    )
+
+
+def train(
+    env: str,
+    agent: str,
+    settings: Mapping[str, Any] | None = None,
+    *,
+    out: str | Path,
+    seeds: int | Sequence[int] = 8,
+    log_points: int = 20,
+) -> xr.Dataset:
+    """Run or resume the sweep that `plan` describes, and return `out`'s results."""
+    return sweeps.run(
+        plan(env, agent, settings, seeds=seeds, log_points=log_points), out
+    )
+
+
+def load_results(out: str | Path) -> xr.Dataset:
+    """The results in a sweep's folder, checked for damage and a newer format."""
+    return Folder(Path(out)).read_results()
+
+
+def load_policy(out: str | Path, seed: int | None = None, **setting: Any) -> Policy:
+    """The trained policy of one run, such as `load_policy(out, seed=3, truncation=40)`.
+
+    Name a value for each swept field. The seed is the sweep's first unless given.
+    """
+    task, agent, weights = load_run(out, seed, **setting)
+    return agent.policy(task, weights)
+
+
+def load_run(
+    out: str | Path, seed: int | None = None, **setting: Any
+) -> tuple[Task, Agent, Any]:
+    """Like `load_policy`, but returns the run's task, agent and trained weights."""
+    folder = Folder(Path(out))
+    stored = folder.read_plan()
+    number, chosen = _choose(stored.settings, setting)
+    seed = stored.seeds[0] if seed is None else seed
+    if seed not in stored.seeds:
+        raise InputError(f"{out} has no seed {seed!r}: choose from {stored.seeds}")
+    batch_number, row = next(
+        (batch_number, row)
+        for batch_number, batch in enumerate(stored.batches)
+        for row, run in enumerate(zip(batch.settings, batch.seeds, strict=True))
+        if run == (number, seed)
+    )
+    saved = folder.read_batch(stored, batch_number)
+    if saved is None or not saved.header["finished"]:
+        raise InputError(f"this run of {out} has not finished: resume the sweep")
+    if saved.log["diverged"][row].any():
+        raise InputError(f"seed {seed} diverged with this setting, so it has no policy")
+    task, agent = grid.configure(
+        make_task(stored.settings["env"]), make_agent(stored.settings["agent"]), chosen
+    )
+    template = jax.eval_shape(lambda: agent.init(task, jax.random.key(0)).weights)
+    arrays = {name: array[row] for name, array in saved.carry.items()}
+    weights = snapshot.from_arrays({snapshot.WEIGHTS: template}, arrays)
+    return task, agent, jax.tree.map(jnp.asarray, weights[snapshot.WEIGHTS])
+
+
+def _choose(
+    stored: Mapping[str, Any], wanted: Mapping[str, Any]
+) -> tuple[int, dict[str, Any]]:
+    """The number of the wanted setting in a stored sweep, and all of its fields."""
+    fields = {name: value for name, value in stored.items() if "." in name}
+    swept = {name: value for name, value in fields.items() if isinstance(value, list)}
+    dimensions = results.dimension_names(swept)
+    for name, value in wanted.items():
+        fixed = [fields.get(f"{owner}.{name}") for owner in ("env", "agent")]
+        if name not in dimensions.values() and value not in fixed:
+            raise InputError(
+                f"no run has {name}={value!r}: the swept fields are "
+                f"{', '.join(dimensions.values()) or 'none'}"
+            )
+    for name, dimension in dimensions.items():
+        if wanted.get(dimension) not in swept[name]:
+            raise InputError(f"give {dimension} as one of {swept[name]}")
+    chosen = {name: wanted[dimension] for name, dimension in dimensions.items()}
+    number = list(itertools.product(*swept.values())).index(tuple(chosen.values()))
+    return number, fields | chosen

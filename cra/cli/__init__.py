@@ -1,0 +1,1 @@
+"""The `cra` command, and what the binaries in experiments/ share with it."""

@@ -1,0 +1,36 @@
+"""The `cra` command."""
+
+import pkgutil
+import sys
+
+from cra.cli import flags, hosts, process
+from cra.core.errors import InputError
+
+_USAGE = """\
+Credit assignment and memory in reinforcement learning.
+
+  cra list                            the tasks and agents
+  cra train --env=TASK --agent=AGENT  train a sweep, or resume it, and report
+  cra report FOLDER                   a sweep's table, plots and CSV file
+
+Add --help to a command to see its flags."""
+_COMMANDS = {"list": "list_names", "train": "train", "report": "report"}
+
+
+def main() -> None:
+    with process.one_line_errors():
+        name, *arguments = sys.argv[1:] or ["help"]
+        if name == "help" or flags.wants_help([name]):
+            print(_USAGE)
+            return
+        if name not in _COMMANDS:
+            raise InputError(
+                f"unknown command {name!r}: choose from {', '.join(_COMMANDS)}"
+            )
+        arguments = flags.expand(arguments)
+        process.configure_jax()
+        process.find_modules_here()
+        if name == "train" and not flags.wants_help(arguments):
+            arguments = hosts.join(arguments)
+        # Imported only now, since gymnax starts JAX's backend.
+        pkgutil.resolve_name(f"cra.cli.commands:{_COMMANDS[name]}")(arguments)

@@ -1,0 +1,71 @@
+"""The flags that choose a task, an agent and their settings."""
+
+import inspect
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from cra.agents.registry import AGENTS, make_agent
+from cra.cli import flags
+from cra.core import InputError
+from cra.core.settings import Field
+from cra.envs.registry import ENVS, make_task
+from cra.sweep import grid
+
+_NAMES = (
+    Field("env", str, "", "A task from `cra list`, or package.module:Name."),
+    Field("agent", str, "", "An agent from `cra list`, or package.module:Name."),
+    Field("out", str, "", "The output folder; by default, one under runs/."),
+)
+
+
+class Selection(NamedTuple):
+    env: str
+    agent: str
+    settings: dict[str, list[Any]]
+    out: Path
+    options: dict[str, Any]
+
+
+def parse(
+    arguments: Sequence[str], options: Sequence[Field], suffix: str = ""
+) -> Selection:
+    """Parse the names, the fields that they bring, and a command's own `options`."""
+    names, _ = flags.parse(arguments, _NAMES)
+    for name, known in (("env", ENVS), ("agent", AGENTS)):
+        if name not in names:
+            raise InputError(f"--{name} is missing: choose from {', '.join(known)}")
+    env, agent = names["env"], names["agent"]
+    fields = grid.settable(make_task(env), make_agent(agent, env))
+    given, rest = flags.parse(arguments, [*_NAMES, *options], fields.values())
+    flags.refuse_leftovers(rest, [*_NAMES, *options, *fields.values()])
+    out = given.get("out", "runs/" + re.sub(r"[^\w-]", "_", f"{env}-{agent}{suffix}"))
+    if not out:
+        raise InputError("out is empty, but must name a folder")
+    settings = {name: given[name] for name in fields if name in given}
+    chosen = flags.with_defaults(given, options)
+    return Selection(env, agent, settings, Path(out).expanduser(), chosen)
+
+
+def describe(arguments: Sequence[str], options: Sequence[Field]) -> str:
+    """Help on the named task and agent, or on all of ours where none is named."""
+    names, _ = flags.parse(arguments, _NAMES)
+    sections = [
+        flags.describe([*_NAMES, *options]),
+        "A comma list sweeps any field below. With --env and --agent, the defaults\n"
+        "shown are those tuned for that pair.",
+    ]
+    for name in [names["env"]] if "env" in names else ENVS:
+        task = make_task(name)
+        own = flags.describe(grid.owned("env", task.params).values())
+        sections.append(f"--env={name}: {first_line(task.env)}\n{own}")
+    for name in [names["agent"]] if "agent" in names else AGENTS:
+        agent = make_agent(name, names.get("env"))
+        own = flags.describe(grid.owned("agent", agent).values())
+        sections.append(f"--agent={name}: {first_line(agent)}\n{own}")
+    return "\n\n".join(sections)
+
+
+def first_line(documented: object) -> str:
+    return (inspect.getdoc(documented) or "").partition("\n")[0]

@@ -1,0 +1,68 @@
+"""The sliding window of Definition 4.2.1: every action looks equally far ahead."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+from jax.flatten_util import ravel_pytree
+from jax.typing import ArrayLike
+
+from cra.core import trees
+from cra.credit.truncation import State, Step, check_reach, pin
+
+
+def windowed_return(
+    step: Step[State],
+    start: State,
+    inputs: Any,
+    window: ArrayLike,
+    discount: ArrayLike = 1.0,
+) -> Array:
+    """Like `truncated_return`, but step t gets credit from r_t, …, r_{t+window}.
+
+    No single backward pass gives this gradient. We find the gradient λ of each state's
+    n-step value (4.2.3), and differentiate Σ_t r_t + γ λ_{t+1} · s_{t+1} one step at a
+    time. That takes each step's Jacobian, so it suits states of modest size.
+    """
+    check_reach("window", window, discount)
+
+    def record(state: State, step_input: Any) -> tuple[State, State]:
+        next_state, _ = step(state, step_input)
+        return next_state, next_state
+
+    _, later = lax.stop_gradient(lax.scan(record, start, inputs))
+    states = trees.prepend(start, trees.take(later, slice(-1)))
+
+    def flat_step(state: State, step_input: Any) -> tuple[Array, Array]:
+        next_state, reward = step(state, step_input)
+        return _ravel(next_state)[0], jnp.reshape(reward, ())
+
+    def jacobians(state: State, step_input: Any) -> tuple[Array, Array]:
+        vector, unravel = _ravel(state)
+        return jax.jacrev(lambda x: flat_step(unravel(x), step_input))(vector)
+
+    transition, reward_slope = lax.stop_gradient(jax.vmap(jacobians)(states, inputs))
+
+    def look_further(_: Array, next_slope: Array) -> Array:
+        slope = reward_slope + jnp.einsum("ti,tij->tj", next_slope, transition)
+        return lax.stop_gradient(discount) * jnp.pad(slope[1:], ((0, 1), (0, 0)))
+
+    reach = jnp.minimum(window, trees.length(inputs)).astype(int)
+    next_slope = lax.fori_loop(0, reach, look_further, jnp.zeros_like(reward_slope))
+    next_states, rewards = jax.vmap(flat_step)(states, inputs)
+    return pin(rewards.sum(), rewards.sum() + (next_slope * next_states).sum())
+
+
+def _ravel(state: State) -> tuple[Array, Callable[[Array], State]]:
+    """A state's floats as one vector, and the way back."""
+    leaves, structure = jax.tree.flatten(state)
+    vector, unravel = ravel_pytree([x for x in leaves if trees.is_float(x)])
+
+    def rebuild(changed: Array) -> State:
+        floats = iter(unravel(changed))
+        merged = [next(floats) if trees.is_float(x) else x for x in leaves]
+        return jax.tree.unflatten(structure, merged)
+
+    return vector, rebuild

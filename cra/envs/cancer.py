@@ -1,0 +1,90 @@
+"""Dose a growing tumour: a task where an action pays off much later."""
+
+import functools
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+from gymnax.environments import spaces
+from jax import Array
+
+from cra.core.settings import setting
+from cra.envs import planning
+from cra.envs.base import Differentiable, FixedHorizon, Transition
+
+_START = 0.975
+_MAX_DOSE = 2.0
+
+
+class CancerParams(FixedHorizon):
+    clock: bool = setting(False, "Also observe the share of the episode that is over.")
+
+
+class CancerState(NamedTuple):
+    density: Array
+    time: Array
+
+
+class Cancer(Differentiable):
+    """Shrink a tumour with as little of a drug as will do."""
+
+    @property
+    def default_params(self) -> CancerParams:
+        return CancerParams()
+
+    def reset_env(self, key: Array, params: CancerParams) -> tuple[Array, CancerState]:
+        state = CancerState(jnp.asarray(_START, float), jnp.int32(0))
+        return self.get_obs(state, params), state
+
+    def step_env(
+        self, key: Array, state: CancerState, action: Array, params: CancerParams
+    ) -> Transition:
+        (density,), reward = _dynamics((state.density,), _dose(action))
+        state = CancerState(density, state.time + 1)
+        return self.get_obs(state, params), state, reward, jnp.array(False), {}
+
+    def get_obs(
+        self, state: CancerState, params: CancerParams, key: Any = None
+    ) -> Array:
+        clock = [state.time / params.horizon] if params.clock else []
+        return jnp.stack([state.density, *clock])
+
+    def reward(self, observation: Array, action: Array, params: CancerParams) -> Array:
+        return _reward(observation[0], _dose(action))
+
+    def references(self, params: CancerParams) -> dict[str, float]:
+        return dict(_references(params.horizon))
+
+    def action_space(self, params: CancerParams) -> spaces.Box:
+        return spaces.Box(0.0, _MAX_DOSE, (1,))
+
+    def observation_space(self, params: CancerParams) -> spaces.Box:
+        return spaces.Box(0.0, 1.0, (1 + params.clock,))
+
+
+def _dose(action: Array) -> Array:
+    return jnp.clip(jnp.reshape(action, ()), 0.0, _MAX_DOSE)
+
+
+def _reward(density: Array, dose: Array) -> Array:
+    return -(3 * density**2 + dose**2)
+
+
+def _dynamics(point: planning.Point, dose: Array) -> tuple[planning.Point, Array]:
+    (density,) = point
+    # The floor keeps x ln(1/x) and its gradient finite at x = 0.
+    growth = -0.3 * density * jnp.log(jnp.maximum(density, 1e-30))
+    return (density + (growth - 0.45 * dose * density) / 20,), _reward(density, dose)
+
+
+@functools.cache
+def _references(horizon: int) -> dict[str, float]:
+    start = (jnp.array([_START]),)
+    densities, doses = jnp.linspace(0, 1, 1001), jnp.linspace(0, _MAX_DOSE, 101)
+    return {
+        "optimum": planning.optimal_return(
+            _dynamics, start, (densities,), doses, horizon
+        ),
+        "doing_nothing": planning.constant_action_return(
+            _dynamics, start, 0.0, horizon
+        ),
+    }

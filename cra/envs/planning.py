@@ -1,0 +1,49 @@
+"""Reference returns of small deterministic tasks, from their known dynamics."""
+
+from collections.abc import Callable, Sequence
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+from jax.scipy.ndimage import map_coordinates
+
+Point = Sequence[Array]
+Dynamics = Callable[[Point, Array], tuple[Point, Array]]
+
+
+def constant_action_return(
+    dynamics: Dynamics, starts: Point, action: float, horizon: int
+) -> float:
+    """The mean return over `starts` of always taking one action."""
+    _, rewards = lax.scan(
+        lambda point, _: dynamics(point, jnp.asarray(action)), starts, length=horizon
+    )
+    return float(rewards.mean(axis=1).sum())
+
+
+def optimal_return(
+    dynamics: Dynamics, starts: Point, axes: Point, actions: Array, horizon: int
+) -> float:
+    """The mean optimal return over `starts`, by dynamic programming on a grid.
+
+    `axes` are evenly spaced, and values between grid points are interpolated.
+    """
+
+    def look_up(values: Array, point: Point) -> Array:
+        indices = [
+            (x - axis[0]) / (axis[-1] - axis[0]) * (len(axis) - 1)
+            for x, axis in zip(point, axes, strict=True)
+        ]
+        return map_coordinates(values, indices, order=1, mode="nearest")
+
+    @jax.jit
+    def solve(grid: Point) -> Array:
+        successors, rewards = jax.vmap(dynamics, (None, 0))(grid, actions)
+
+        def back_up(_: Array, values: Array) -> Array:
+            return (rewards + look_up(values, successors)).max(axis=0)
+
+        values = lax.fori_loop(0, horizon, back_up, jnp.zeros_like(grid[0]))
+        return look_up(values, starts).mean()
+
+    return float(solve(jnp.meshgrid(*axes, indexing="ij")))

@@ -1,0 +1,1 @@
+"""Learned functions: networks, and what stands between them and a task."""

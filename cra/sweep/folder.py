@@ -1,0 +1,161 @@
+"""A sweep's output folder: who may write to it, and whether it can be trusted."""
+
+import contextlib
+import dataclasses
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import filelock
+import xarray as xr
+
+from cra.core import InputError, files
+from cra.sweep.layout import Batch
+from cra.sweep.snapshot import Snapshot
+
+FORMAT_VERSION = 1
+_RESULT_SUFFIXES = {".nc", ".npz", ".csv", ".png"}
+
+
+@dataclasses.dataclass(frozen=True)
+class Plan:
+    """The content of sweep.json."""
+
+    settings: dict[str, Any]
+    batches: list[Batch]
+
+    @property
+    def seeds(self) -> list[int]:
+        return sorted({seed for batch in self.batches for seed in batch.seeds})
+
+
+@dataclasses.dataclass(frozen=True)
+class Folder:
+    path: Path
+
+    @property
+    def results_path(self) -> Path:
+        return self.path / "results.nc"
+
+    @property
+    def plan_path(self) -> Path:
+        return self.path / "sweep.json"
+
+    def batch_path(self, number: int) -> Path:
+        return self.path / "batches" / f"{number:04}.npz"
+
+    def inspect(self, settings: dict[str, Any]) -> Plan:
+        """The plan so far, if this folder is new or holds a sweep of these settings."""
+        if self.path.exists() and not self.path.is_dir():
+            raise InputError(f"{self.path} is a file, not a folder")
+        if not self.plan_path.exists():
+            for found in sorted(self.path.glob("*")):
+                if found.suffix in _RESULT_SUFFIXES or found.name == "batches":
+                    raise InputError(
+                        f"{self.path} holds other results ({found.name}): "
+                        "choose another folder"
+                    )
+            return Plan(settings, [])
+        plan = self.read_plan()
+        for name in plan.settings | settings:
+            there, here = plan.settings.get(name), settings.get(name)
+            if there != here:
+                raise InputError(
+                    f"{self.path} holds other results, with {name}={there} "
+                    f"rather than {here}: choose another folder"
+                )
+        return plan
+
+    @contextlib.contextmanager
+    def lock(self) -> Iterator[None]:
+        """Keep other processes out. The system lets go of the lock if this one dies."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        try:
+            held = filelock.FileLock(self.path / ".lock").acquire(blocking=False)
+        except filelock.Timeout:
+            raise InputError(f"another process is writing to {self.path}") from None
+        with held:
+            yield
+
+    def read_plan(self) -> Plan:
+        with reading(self.plan_path):
+            stored = json.loads(self.plan_path.read_text(encoding="utf-8-sig"))
+            check_version(self.plan_path, stored["format_version"])
+            batches = [Batch(**batch) for batch in stored["batches"]]
+            return Plan(dict(stored["settings"]), batches)
+
+    def write_plan(self, plan: Plan) -> None:
+        stored = {
+            "format_version": FORMAT_VERSION,
+            "settings": plan.settings,
+            "batches": [batch._asdict() for batch in plan.batches],
+        }
+        files.write_whole(self.plan_path, json.dumps(stored, indent=1).encode())
+        self.batch_path(0).parent.mkdir(exist_ok=True)
+        files.remove_partials(self.path)
+        files.remove_partials(self.batch_path(0).parent)
+
+    def read_batch(self, plan: Plan, number: int) -> Snapshot | None:
+        path = self.batch_path(number)
+        if not path.exists():
+            return None
+        with reading(path):
+            snapshot = Snapshot.read(path)
+            header = snapshot.header
+            check_version(path, header["format_version"])
+            stored = header["settings"], Batch(**header["batch"])
+            if stored != (plan.settings, plan.batches[number]):
+                raise InputError(f"{path} does not belong to {self.plan_path}")
+            return snapshot
+
+    def write_batch(self, plan: Plan, number: int, snapshot: Snapshot) -> None:
+        header = {
+            "format_version": FORMAT_VERSION,
+            "settings": plan.settings,
+            "batch": plan.batches[number]._asdict(),
+            **snapshot.header,
+        }
+        content = dataclasses.replace(snapshot, header=header).to_bytes()
+        files.write_whole(self.batch_path(number), content)
+
+    def read_results(self) -> xr.Dataset:
+        with reading(self.results_path):
+            results = xr.load_dataset(self.results_path, engine="h5netcdf")
+            check_version(self.results_path, results.attrs["format_version"])
+            return results
+
+    def write_results(self, results: xr.Dataset) -> None:
+        write_dataset(self.results_path, results)
+
+
+def write_dataset(path: Path, dataset: xr.Dataset) -> None:
+    checksums = {
+        name: {"fletcher32": True}
+        for name, variable in dataset.variables.items()
+        if variable.ndim and variable.dtype.kind in "bif"
+    }
+    stamped = dataset.assign_attrs(format_version=FORMAT_VERSION)
+    # HDF5 writing to a path crashes on a full disk, so it writes to memory.
+    files.write_whole(path, stamped.to_netcdf(engine="h5netcdf", encoding=checksums))
+
+
+def check_version(path: Path, version: int) -> None:
+    if version > FORMAT_VERSION:
+        raise InputError(
+            f"{path} has format {version}, and this cra reads up to {FORMAT_VERSION}: "
+            "upgrade cra"
+        )
+
+
+@contextlib.contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Name the file, whichever way a parser fails on it."""
+    if not path.is_file():
+        raise InputError(f"{path.parent} holds no {path.name}")
+    try:
+        yield
+    except (InputError, PermissionError, MemoryError):
+        raise
+    except Exception as error:
+        raise InputError(f"{path} is damaged, or not cra's ({error})") from error

@@ -1,0 +1,162 @@
+"""What a sweep runs: every combination of some settings, on every seed."""
+
+import dataclasses
+import functools
+import itertools
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from cra.core import Agent, InputError, Task
+from cra.core.settings import Field, Value, fields_of
+
+MAX_RUNS = 1_000_000
+MAX_UPDATES = 2_000_000_000
+MAX_LOGS = 100_000_000
+SEED = Field("seed", int, 0, at_least=0)
+LOG_POINTS = Field(
+    "log_points", int, 20, "Evaluations during a run.", at_least=1, at_most=10_000
+)
+
+# One value for each field that was set, under names such as "agent.truncation".
+Setting = Mapping[str, Any]
+
+
+def owned(owner: str, settings: Any) -> dict[str, Field]:
+    """The fields of a task's parameters or an agent, as `OWNER.FIELD`."""
+    return {
+        f"{owner}.{name}": dataclasses.replace(field, name=f"{owner}.{name}")
+        for name, field in fields_of(settings).items()
+    }
+
+
+def settable(task: Task, agent: Agent) -> dict[str, Field]:
+    return owned("env", task.params) | owned("agent", agent)
+
+
+def configure(task: Task, agent: Any, setting: Setting) -> tuple[Task, Agent]:
+    """Apply a setting. Its values for fields that are not static may be traced."""
+    changes: dict[str, dict[str, Any]] = {"env": {}, "agent": {}}
+    for name, value in setting.items():
+        owner, field = name.split(".")
+        changes[owner][field] = value
+    return (
+        Task(task.env, dataclasses.replace(task.params, **changes["env"])),
+        dataclasses.replace(agent, **changes["agent"]),
+    )
+
+
+@dataclasses.dataclass(frozen=True)
+class Sweep:
+    """A checked grid of runs. Making one compiles nothing."""
+
+    task_name: str
+    agent_name: str
+    task: Task
+    agent: Agent
+    values: Mapping[str, Sequence[Value]]
+    seeds: Sequence[int]
+    log_points: int
+
+    def __post_init__(self) -> None:
+        self._check_values()
+        self._check_size()
+        object.__setattr__(self, "seeds", _check_list(SEED, self.seeds))
+        self._check_runs()
+
+    @functools.cached_property
+    def fields(self) -> dict[str, Field]:
+        return settable(self.task, self.agent)
+
+    @functools.cached_property
+    def axes(self) -> dict[str, list[Value]]:
+        """The values of each field that was set, in the order of their declaration."""
+        return {
+            name: _check_list(field, self.values[name])
+            for name, field in self.fields.items()
+            if name in self.values
+        }
+
+    @property
+    def swept(self) -> dict[str, list[Value]]:
+        return {name: values for name, values in self.axes.items() if len(values) > 1}
+
+    @functools.cached_property
+    def settings(self) -> list[Setting]:
+        """Every combination, with the last field changing fastest."""
+        combinations = itertools.product(*self.axes.values())
+        return [dict(zip(self.axes, values, strict=True)) for values in combinations]
+
+    @property
+    def traced(self) -> list[str]:
+        """The swept fields that one compiled program is mapped over."""
+        return [name for name in self.swept if not self.fields[name].static]
+
+    def groups(self) -> list[list[int]]:
+        """The numbers of the settings, grouped by the program that runs them."""
+        static = [name for name in self.swept if self.fields[name].static]
+        groups: dict[tuple[Value, ...], list[int]] = {}
+        for number, setting in enumerate(self.settings):
+            groups.setdefault(tuple(setting[name] for name in static), []).append(
+                number
+            )
+        return list(groups.values())
+
+    def build(self, setting: Setting) -> tuple[Task, Agent]:
+        return configure(self.task, self.agent, setting)
+
+    def schedule(self, setting: Setting) -> tuple[list[int], int]:
+        """The number of updates made by each log point, and the steps in an update."""
+        task, agent = self.build(setting)
+        stride = agent.steps_per_update(task)
+        updates = agent.env_steps // stride
+        points = min(self.log_points, updates)
+        return [updates * (k + 1) // points for k in range(points)], stride
+
+    def describe(self) -> dict[str, Any]:
+        """Everything but the seeds, defaults included. Swept fields hold lists."""
+        values = {
+            name: self.swept.get(name, self.axes.get(name, [field.default])[0])
+            for name, field in self.fields.items()
+        }
+        names = {"env": self.task_name, "agent": self.agent_name}
+        return {**names, "log_points": self.log_points, **values}
+
+    def _check_values(self) -> None:
+        LOG_POINTS.check(self.log_points)
+        for name in self.values:
+            if name not in self.fields:
+                known = ", ".join(self.fields)
+                raise InputError(f"unknown field {name!r}: choose from {known}")
+
+    def _check_size(self) -> None:
+        runs = math.prod(map(len, self.axes.values())) * len(self.seeds)
+        if runs > MAX_RUNS or runs * self.log_points > MAX_LOGS:
+            raise InputError(
+                f"{runs} runs of {self.log_points} log points are past the limits of "
+                f"{MAX_RUNS} runs and {MAX_LOGS} log points in all"
+            )
+
+    def _check_runs(self) -> None:
+        idle = dict.fromkeys(self.values, "")
+        for setting in self.settings:
+            task, agent = self.build(setting)
+            unused = {f"agent.{name}": why for name, why in agent.check(task).items()}
+            idle = {name: why for name, why in unused.items() if name in idle}
+            stride = agent.steps_per_update(task)
+            if not 1 <= agent.env_steps // stride <= MAX_UPDATES:
+                raise InputError(
+                    f"agent.env_steps is {agent.env_steps}, but must cover from 1 to "
+                    f"{MAX_UPDATES} updates of {stride} steps"
+                )
+        for name, why in idle.items():
+            raise InputError(f"{name} would have no effect: {why}")
+
+
+def _check_list(field: Field, values: Sequence[Value]) -> list[Value]:
+    checked = [field.check(value) for value in values]
+    if not checked:
+        raise InputError(f"{field.name} needs at least one value")
+    if len(set(checked)) < len(checked):
+        raise InputError(f"{field.name} lists a value twice")
+    return checked

@@ -1,0 +1,125 @@
+"""The compiled program of a batch of runs: one run's functions, mapped and sharded."""
+
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+from cra.core import Agent, Metrics, Task, trees
+from cra.sweep.grid import Setting, Sweep
+
+_INIT, _TRAIN, _EVALUATE = range(3)
+_BY_RUN, _SHARED = PartitionSpec("run"), PartitionSpec()
+
+
+class Identity(NamedTuple):
+    """What sets a run apart from the others in its batch."""
+
+    seed: Any
+    numbers: Mapping[str, Any]
+
+
+class Carry(NamedTuple):
+    state: Any
+    totals: Metrics  # of the updates' metrics, since the last log point
+
+
+class Run:
+    """The pure functions of one run, for all settings that share `setting`'s shapes."""
+
+    def __init__(self, sweep: Sweep, setting: Setting) -> None:
+        self._sweep, self._setting = sweep, setting
+        # Under jit these are traced once, however often their shapes are asked for.
+        self._start, self._update = (
+            jax.jit(self._init_state),
+            jax.jit(self._update_state),
+        )
+
+    def identities(self, settings: Sequence[int], seeds: Sequence[int]) -> Identity:
+        numbers = {
+            name: np.array([self._sweep.settings[number][name] for number in settings])
+            for name in self._sweep.traced
+        }
+        return Identity(np.array(seeds, np.uint32), numbers)
+
+    @functools.cached_property
+    def traced_update(self) -> Any:
+        one = trees.take(self.identities([0], [0]), 0)
+        return self._update.trace(one, self._start.eval_shape(one), jnp.int32(0))
+
+    def init(self, identity: Identity) -> Carry:
+        totals = {name: jnp.zeros(()) for name in self.traced_update.out_info[1]}
+        return Carry(self._start(identity), totals)
+
+    def advance(
+        self, identity: Identity, carry: Carry, first: Array, end: Array
+    ) -> Carry:
+        """Make the updates from `first` up to `end`. How they are split changes no bit."""
+
+        def update(index: Array, carry: Carry) -> Carry:
+            state, metrics = self._update(identity, carry.state, index)
+            return Carry(state, jax.tree.map(jnp.add, carry.totals, metrics))
+
+        return lax.fori_loop(first, end, update, carry)
+
+    def measure(
+        self, identity: Identity, carry: Carry, updates: Array
+    ) -> tuple[Carry, Metrics]:
+        """Close a log point that spans `updates` updates."""
+        task, agent, key = self._parts(identity, _EVALUATE)
+        log = {name: total / updates for name, total in carry.totals.items()}
+        log |= agent.evaluate(task, carry.state, key)
+        log["diverged"] = ~trees.all_finite((log, carry.state.weights))
+        return Carry(carry.state, jax.tree.map(jnp.zeros_like, carry.totals)), log
+
+    def _parts(self, identity: Identity, stream: int) -> tuple[Task, Agent, Array]:
+        task, agent = self._sweep.build({**self._setting, **identity.numbers})
+        return task, agent, jax.random.fold_in(jax.random.key(identity.seed), stream)
+
+    def _init_state(self, identity: Identity) -> Any:
+        task, agent, key = self._parts(identity, _INIT)
+        return _strongly_typed(agent.init(task, key))
+
+    def _update_state(self, identity: Identity, state: Any, index: Array) -> Any:
+        task, agent, key = self._parts(identity, _TRAIN)
+        key = jax.random.fold_in(key, index)
+        return _strongly_typed(agent.update(task, state, key, index))
+
+
+class Program:
+    """A `Run`'s functions over a leading axis of runs, split across `devices`."""
+
+    def __init__(self, run: Run, devices: Sequence[Any]) -> None:
+        self.devices = len(devices)
+        self._mesh = Mesh(np.array(devices), ("run",))
+        self.init = self._spread(run.init, (0,))
+        self.advance = self._spread(run.advance, (0, 0, None, None), donate_argnums=1)
+        self.measure = self._spread(run.measure, (0, 0, None), donate_argnums=1)
+
+    def place(self, tree: Any) -> Any:
+        """Put host arrays, which every process holds whole, on the devices."""
+        return jax.device_put(tree, NamedSharding(self._mesh, _BY_RUN))
+
+    def _spread(
+        self, function: Callable[..., Any], axes: tuple[int | None, ...], **options: Any
+    ) -> Any:
+        # With shard_map no device ever waits for another, even inside a while loop.
+        # Its check would reject tasks' scans, whose carries start alike on all devices.
+        sharded = jax.shard_map(
+            jax.vmap(function, axes),
+            mesh=self._mesh,
+            in_specs=tuple(_SHARED if axis is None else _BY_RUN for axis in axes),
+            out_specs=_BY_RUN,
+            check_vma=False,
+        )
+        return jax.jit(sharded, **options)
+
+
+def _strongly_typed(tree: Any) -> Any:
+    """A weak type that turned strong after one update would compile everything again."""
+    return jax.tree.map(lambda x: jnp.asarray(x, jax.typeof(x).dtype), tree)

@@ -1,0 +1,82 @@
+"""Driving one batch from its start, or from a snapshot, to its end."""
+
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import jax
+import numpy as np
+
+from cra.sweep import hosts, results, snapshot
+from cra.sweep.program import Identity, Program
+from cra.sweep.snapshot import Snapshot
+
+# Calls of about this length keep the devices busy, and Ctrl-C and the progress bar alive.
+_CALL_SECONDS = 1.0
+
+
+class Trainer:
+    def __init__(
+        self,
+        program: Program,
+        identities: Identity,
+        schedule: list[int],
+        saved: Snapshot | None,
+    ) -> None:
+        self._program, self._schedule = program, schedule
+        self._identities = program.place(identities)
+        source = {**results.provenance(), "devices": program.devices}
+        if saved is None:
+            self._updates, self._log, self._sources = 0, {}, [source]
+            self._carry = program.init(self._identities)
+        else:
+            self._updates, self._log = saved.header["updates"], dict(saved.log)
+            earlier = saved.header["provenance"]
+            self._sources = earlier if source in earlier else [*earlier, source]
+            template = program.init.eval_shape(self._identities)
+            self._carry = program.place(snapshot.from_arrays(template, saved.carry))
+
+    @property
+    def finished(self) -> bool:
+        return self._updates == self._schedule[-1]
+
+    def train(self) -> Iterator[int]:
+        """Train to the end. Yields the updates made so far whenever saving is possible."""
+        per_call = 1
+        for previous, point in zip([0, *self._schedule], self._schedule, strict=False):
+            while self._updates < point:
+                count = min(per_call, point - self._updates)
+                seconds = self._advance(count)
+                if count == per_call:
+                    fitting = min(count * _CALL_SECONDS / seconds, 4 * count)
+                    per_call = hosts.on_leader(max, int(fitting), 1)
+                if self._updates == point:
+                    self._measure(point - previous)
+                yield self._updates
+
+    def snapshot(self) -> Snapshot:
+        carry = snapshot.to_arrays(self._carry)
+        header = {
+            "updates": self._updates,
+            "finished": self.finished,
+            "provenance": self._sources,
+        }
+        kept = snapshot.weights_only(carry) if self.finished else carry
+        return Snapshot(header, dict(self._log), hosts.gather(kept))
+
+    def _advance(self, count: int) -> float:
+        started = time.perf_counter()
+        span = np.int32(self._updates), np.int32(self._updates + count)
+        self._carry = self._program.advance(self._identities, self._carry, *span)
+        jax.block_until_ready(self._carry)
+        self._updates += count
+        return time.perf_counter() - started
+
+    def _measure(self, updates: int) -> None:
+        log: Any
+        self._carry, log = self._program.measure(
+            self._identities, self._carry, np.int32(updates)
+        )
+        for name, values in hosts.gather(log).items():
+            earlier = [self._log[name]] if name in self._log else []
+            self._log[name] = np.concatenate([*earlier, values[:, None]], axis=1)
