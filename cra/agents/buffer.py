@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from cra.core import Task, Trajectory
+from cra.core import Task, Trajectory, trees
 
 
 def empty(task: Task, capacity: int) -> Trajectory:
@@ -27,14 +27,27 @@ def add(
     return buffer, jnp.minimum((jnp.minimum(index, capacity) + 1) * batch, capacity)
 
 
-def sample_steps(buffer: Trajectory, held: Array, key: Array, size: int) -> Trajectory:
-    """`size` episodes of one step each. Some may be padding."""
-    episode_key, time_key = jax.random.split(key)
-    episode = jax.random.randint(episode_key, (size, 1), 0, held)
-    time = jax.random.randint(time_key, (size, 1), 0, buffer.reward.shape[1])
+def sample_episodes(
+    buffer: Trajectory, held: Array, key: Array, shape: tuple[int, ...]
+) -> Trajectory:
+    return trees.take(buffer, _below(held, key, shape))
+
+
+def sample_steps(
+    buffer: Trajectory, held: Array, key: Array, shape: tuple[int, ...]
+) -> Trajectory:
+    """Episodes of one step each. Some may be padding."""
+    horizon = buffer.reward.shape[1]
+    drawn = _below(jnp.array([held, horizon]), key, (*shape, 2))
+    episode, time = drawn[..., :1], drawn[..., 1:]
     return Trajectory(
         buffer.observation[episode, time + jnp.arange(2)],
         buffer.action[episode, time],
         buffer.reward[episode, time],
         buffer.alive[episode, time],
     )
+
+
+def _below(limit: Array, key: Array, shape: tuple[int, ...]) -> Array:
+    # `randint` takes three times as long to compile, to avoid a bias of limit / 2^32.
+    return (jax.random.bits(key, shape, jnp.uint32) % jnp.uint32(limit)).astype(int)

@@ -48,7 +48,6 @@ class TSVG(ValueGradient):
         return ObservedWorld(
             task,
             hidden=(self.model_width,) * self.depth,
-            batch=self.model_batch,
             learns_change=self.dynamics == "learned",
             learns_reward=self.reward == "learned" or not offered,
         )
@@ -85,9 +84,10 @@ class ObservedWorld:
 
     task: Task
     hidden: tuple[int, ...]
-    batch: int
     learns_change: bool
     learns_reward: bool
+
+    sample = staticmethod(buffer.sample_steps)
 
     @property
     def networks(self) -> dict[str, MLP]:
@@ -125,9 +125,6 @@ class ObservedWorld:
             old.reward.add(new["reward"], episodes.alive),
         )
         return model._replace(statistics=statistics)
-
-    def sample(self, episodes: Trajectory, held: Array, key: Array) -> Trajectory:
-        return buffer.sample_steps(episodes, held, key, self.batch)
 
     def loss(self, model: Model, batch: Trajectory) -> tuple[Array, Metrics]:
         """The squared error (4.2.6), in standard deviations of each target."""

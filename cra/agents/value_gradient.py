@@ -16,7 +16,7 @@ from jax import Array, lax
 from cra import credit
 from cra.agents import adam, buffer
 from cra.agents.base import Learner
-from cra.core import InputError, Metrics, Policy, Task, Trajectory, setting, trees
+from cra.core import InputError, Metrics, Policy, Task, Trajectory, setting
 from cra.credit.rollout import Hidden
 from cra.models import actions
 from cra.models.mlp import MLP
@@ -48,8 +48,10 @@ class World(Protocol):
     def accumulate(self, model: Model, episodes: Trajectory) -> Model:
         """The model with new episodes in its statistics."""
 
-    def sample(self, episodes: Trajectory, held: Array, key: Array) -> Trajectory:
-        """A batch for `loss`, from the first `held` episodes."""
+    def sample(
+        self, episodes: Trajectory, held: Array, key: Array, shape: tuple[int, ...]
+    ) -> Trajectory:
+        """Batches for `loss`, from the first `held` episodes."""
 
     def loss(self, model: Model, batch: Trajectory) -> tuple[Array, Metrics]: ...
 
@@ -240,8 +242,7 @@ class ValueGradient(Learner):
             )(carry[0])
             return adam.step(*carry, gradient, self.model_learning_rate)[:2], losses
 
-        keys = jax.random.split(key, self.model_steps)
-        batches = jax.vmap(lambda key: world.sample(stored, held, key))(keys)
+        batches = world.sample(stored, held, key, (self.model_steps, self.model_batch))
         (params, optimizer), losses = lax.scan(
             descend, (model.params, state.model_optimizer), batches
         )

@@ -81,7 +81,8 @@ def refuse_leftovers(rest: Sequence[str], fields: Iterable[Field]) -> None:
             "and join several values with commas"
         )
     name, names = _flag_name(rest[0]), [field.name for field in fields]
-    near = [n for n in names if n.partition(".")[0] == name.partition(".")[0]] or names
+    owner = name.rpartition(".")[0]
+    near = [known for known in names if known.rpartition(".")[0] == owner] or names
     choices = ", ".join(f"--{known}" for known in near or ["help"])
     raise InputError(f"unknown flag --{name}: choose from {choices}")
 

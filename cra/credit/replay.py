@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 
@@ -45,4 +46,7 @@ def replay(
 
     reached = trees.take(recording.state, slice(1, None))
     inputs = noise, recording.context, recording.alive, reached
-    return credit(step, trees.take(recording.state, 0), inputs)
+    # Recomputing a step's activations is quicker than fetching them from memory.
+    return credit(
+        jax.checkpoint(step, prevent_cse=False), trees.take(recording.state, 0), inputs
+    )

@@ -34,7 +34,7 @@ class Run:
 
     def __init__(self, sweep: Sweep, setting: Setting) -> None:
         self._sweep, self._setting = sweep, setting
-        # Under jit these are traced once, however often their shapes are asked for.
+        # Under jit, asking again for their shapes does not trace these again.
         self._start, self._update = (
             jax.jit(self._init_state),
             jax.jit(self._update_state),

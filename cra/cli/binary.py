@@ -1,0 +1,82 @@
+"""The frame around each binary in experiments/."""
+
+import dataclasses
+import sys
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import xarray as xr
+
+from cra import api
+from cra.cli import display, flags, process
+from cra.core.errors import InputError
+from cra.core.settings import Field
+from cra.report import tables
+
+_FIELDS = (
+    Field("out", str, "runs/experiments", "The folder for sweeps, plots and tables."),
+    Field("seeds", int, 8, "Runs of each setting.", at_least=1, at_most=1_000_000),
+    Field("tiny", bool, False, "A few updates only, to check that the binary works."),
+)
+
+
+@dataclasses.dataclass(frozen=True)
+class Experiment:
+    """A binary's flags. Binaries that ask for the same sweep share it through `out`."""
+
+    out: Path
+    seeds: int
+    tiny: bool
+
+    def train(
+        self,
+        name: str,
+        env: str,
+        agent: str,
+        settings: Mapping[str, Any],
+        log_points: int = 20,
+    ) -> xr.Dataset:
+        """Run or resume the sweep `out/name`."""
+        sweep = api.plan(env, agent, settings, seeds=self.seeds, log_points=log_points)
+        if self.tiny:
+            # Each static value would compile a program of its own.
+            few = {
+                field: values[:1] if sweep.fields[field].static else values
+                for field, values in sweep.axes.items()
+            }
+            stride = max(sweep.schedule(setting)[1] for setting in sweep.settings)
+            sweep = dataclasses.replace(
+                sweep, values=few | {"agent.env_steps": [2 * stride]}
+            )
+        results = display.run_with_progress(sweep, self.out / name)
+        return results.sel(seed=list(sweep.seeds))
+
+    def table(self, name: str, rows: tables.Rows) -> None:
+        """Print rows, and write them to `out/name.csv`."""
+        tables.write_csv(self.path(f"{name}.csv"), rows)
+        display.show(tables.table(rows, name))
+
+    def path(self, name: str) -> Path:
+        self.out.mkdir(parents=True, exist_ok=True)
+        return self.out / name
+
+
+def run(main: Callable[[Experiment], None], seeds: int = 8) -> None:
+    """Parse the flags and call `main`, whose module's docstring is the help."""
+    fields = [
+        dataclasses.replace(f, default=seeds) if f.name == "seeds" else f
+        for f in _FIELDS
+    ]
+    with process.one_line_errors():
+        arguments = flags.expand(sys.argv[1:])
+        if flags.wants_help(arguments):
+            print(f"{sys.modules[main.__module__].__doc__}\n\n{flags.describe(fields)}")
+            return
+        given, rest = flags.parse(arguments, fields)
+        flags.refuse_leftovers(rest, fields)
+        options = flags.with_defaults(given, fields)
+        if not options["out"]:
+            raise InputError("out is empty, but must name a folder")
+        out = Path(options["out"]).expanduser() / ("tiny" if options["tiny"] else "")
+        main(Experiment(out, options["seeds"], options["tiny"]))

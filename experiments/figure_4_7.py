@@ -1,0 +1,25 @@
+"""Figure 4.7: the largest gradients against the truncation."""
+
+from cra.cli import binary
+from cra.report import plots, summarize
+from experiments import table_b_1, table_b_2, tsvg_sweeps
+
+PUBLISHED = {"pendulum": table_b_1.PUBLISHED, "cancer": table_b_2.PUBLISHED}
+
+
+def main(experiment: binary.Experiment) -> None:
+    with plots.figure(experiment.path("figure_4_7.png"), 1, 2) as (row,):
+        for axes, (env, lengths) in zip(
+            row, tsvg_sweeps.TRUNCATIONS.items(), strict=True
+        ):
+            rows = summarize(tsvg_sweeps.sweep(experiment, env, "truncation"))
+            ours = [row["max_gradient"] for row in rows]
+            plots.band(axes, lengths, ours, "ours", marker="o")
+            theirs = [PUBLISHED[env][f"N={length}"][1] for length in lengths]
+            axes.plot(lengths, theirs, "k--s", label="thesis")
+            plots.log_scale(axes)
+            axes.set(title=env, xlabel="truncation N", ylabel="max gradient")
+
+
+if __name__ == "__main__":
+    binary.run(main, seeds=16)

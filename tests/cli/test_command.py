@@ -1,0 +1,163 @@
+import json
+import socket
+import subprocess
+import sys
+
+import pytest
+import xarray as xr
+from support import contents, environment, python
+
+import cra
+from cra.cli.main import main
+
+TSVG = "train --env=pendulum --agent=tsvg"
+WALK = "train --env=cancer --agent=support:Walker"
+
+
+@pytest.fixture
+def command(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+
+    def run(line):
+        monkeypatch.setattr(sys, "argv", ["cra", *line.split()])
+        try:
+            main()
+        except SystemExit as exit:
+            return exit.code, *capsys.readouterr()
+        return 0, *capsys.readouterr()
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("fly", "unknown command 'fly': choose from list, train"),
+        ("list all", "unexpected argument 'all'"),
+        ("train --agent=tsvg", "--env is missing: choose from pendulum"),
+        (
+            "train --env=pendulim --agent=tsvg",
+            "unknown task 'pendulim': choose from pendulum",
+        ),
+        ("train --env=cancer --agent=sgv", "unknown agent 'sgv': choose from tsvg"),
+        ("train --env=no.such:Env --agent=tsvg", "No module named 'no'"),
+        ("train --env=builtins:dict --agent=tsvg", "not a gymnax environment"),
+        ("train --env=cancer --agent=builtins:dict", "follows cra.core.Agent"),
+        ("train --env=CartPole-v1 --agent=tsvg", "needs continuous actions"),
+        (
+            "train --env=Reacher-misc --agent=tsvg --agent.reward=true",
+            "no differentiable reward",
+        ),
+        (
+            "train --env=Pendulum-v1 --agent=tsvg --env.max_steps_in_episode=0",
+            "at least 1",
+        ),
+        ("train --env=Pendulum-v1 --agent=tsvg --env.g=inf", "a finite number"),
+        (
+            f"{TSVG} --agent.truncaton=3",
+            "unknown flag --agent.truncaton: choose from --agent.",
+        ),
+        (
+            f"{TSVG} --agent.truncation=0",
+            "agent.truncation is 0, but must be a whole number",
+        ),
+        (f"{TSVG} --agent.truncation=2.5", "a whole number, at least 1"),
+        (f"{TSVG} --agent.truncation=20,", "agent.truncation is ''"),
+        (f"{TSVG} --agent.truncation=20,20.0", "lists a value twice"),
+        (f"{TSVG} --agent.truncation=2 --agent.truncation=3", "given twice"),
+        (f"{TSVG} --agent.truncation", "agent.truncation"),
+        (f"{TSVG} --agent.learning_rate=1e-3,abc", "is 'abc'"),
+        (f"{TSVG} --agent.learning_rate 1e-3 1e-2", "unexpected argument '1e-2'"),
+        (f"{TSVG} --agent.discount=nan", "at least 0, at most 1"),
+        (f"{TSVG} --agent.cut=slices", "one of chunks, window"),
+        (f"{TSVG} --agent.dynamics=true --agent.model_steps=3", "would have no effect"),
+        (f"{TSVG} --agent.env_steps=10", "must cover from 1"),
+        (f"{TSVG} --agent.buffer_episodes=4", "at least episodes"),
+        (f"{TSVG} --agent.width=1000000", "one run needs at least"),
+        (f"{TSVG} --env.horizon=1e9", "at most 100000"),
+        (f"{TSVG} --seeds=0", "seeds is 0"),
+        (f"{TSVG} --seeds=1000000 --agent.truncation=1,2", "past the limits"),
+        (f"{TSVG} --out=", "out is empty"),
+        (f"{TSVG} --flagfile=absent", "cannot read the flagfile absent"),
+        (f"{TSVG} --processes=2", "must be HOST:PORT"),
+        ("report", "takes one folder"),
+        ("report nowhere", "nowhere holds no results.nc"),
+    ],
+)
+def test_bad_input_gets_one_line_and_leaves_nothing(command, tmp_path, line, message):
+    code, _, errors = command(line)
+    assert code == 2
+    assert message in errors
+    assert len(errors.splitlines()) == 1
+    assert not list(tmp_path.iterdir())
+
+
+def test_list_and_help(command):
+    assert "Swing a pendulum" in command("list")[1]
+    assert "--agent.truncation=40\n      Steps over which" in command("train --help")[1]
+    assert "--agent.truncation=100" in command("train --env=cancer --agent=tsvg -h")[1]
+    assert "--env.g=10.0" in command("train --env=Pendulum-v1 --help")[1]
+
+
+def test_train_then_report(command, tmp_path):
+    code, table, _ = command(
+        f"{WALK} --agent.rate=1,2 --env.clock --seeds 3 --first_seed=7"
+    )
+    out = tmp_path / "runs/cancer-support_Walker"
+    results = xr.load_dataset(out / "results.nc")
+    assert code == 0
+    assert results["seed"].values.tolist() == [7, 8, 9]
+    assert json.loads(results.attrs["settings"])["env.clock"] is True
+    assert "-152.8" in table
+    before = contents(out)
+    (out / "summary.csv").unlink()
+    assert command("report runs/cancer-support_Walker")[:2] == (0, table)
+    assert contents(out) == before
+
+
+@pytest.mark.parametrize("first", ["--seeds=2", "# a comment\r\n--seeds=2"])
+def test_a_flagfile_as_windows_saves_it_can_be_overridden(command, tmp_path, first):
+    lines = f"{first}\r\n\r\n--agent.rate=1, 2  \r\n--agent.size=4\r\n"
+    (tmp_path / "flags").write_bytes(lines.encode("utf-8-sig"))
+    assert command(f"{WALK} --agent.size=5 --flagfile flags --out=out")[0] == 0
+    stored = json.loads(cra.load_results(tmp_path / "out").attrs["settings"])
+    assert (stored["seeds"], stored["agent.rate"], stored["agent.size"]) == (
+        [0, 1],
+        [1, 2],
+        5,
+    )
+
+
+def test_importing_does_no_work():
+    script = "import cra, sys; print({'jax', 'absl', 'matplotlib'} & set(sys.modules))"
+    assert python("-c", script).stdout == "set()\n"
+
+
+def test_any_runs_fit_any_devices_and_hosts(tmp_path):
+    arguments = ["-m", "cra", *WALK.split(), "--agent.rate=1,2", "--seeds=5"]
+    alone = cra.train(
+        "cancer", "support:Walker", {"agent.rate": [1, 2]}, out=tmp_path / "a", seeds=5
+    )
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        address = f"127.0.0.1:{probe.getsockname()[1]}"
+    cluster = [f"--coordinator={address}", "--processes=2", "--out=out"]
+    hosts = []
+    for number in range(2):  # Each has a disk of its own, and three devices.
+        (tmp_path / str(number)).mkdir()
+        hosts.append(
+            subprocess.Popen(
+                [sys.executable, *arguments, *cluster, f"--process_id={number}"],
+                cwd=tmp_path / str(number),
+                env=environment(JAX_NUM_CPU_DEVICES="3", JAX_PLATFORMS="cpu"),
+            )
+        )
+    try:
+        assert [host.wait(timeout=300) for host in hosts] == [0, 0]
+    finally:
+        for host in hosts:
+            host.kill()
+    together = cra.load_results(tmp_path / "0/out")
+    xr.testing.assert_allclose(together, alone)
+    assert "12 runs at once on 6 x cpu" in together.attrs["devices"]
+    assert not list((tmp_path / "1").iterdir())

@@ -1,0 +1,21 @@
+import os
+import tempfile
+
+import pytest
+
+# Set before JAX is imported, and inherited by the processes that tests start. Tests
+# compile the same small programs again and again, and run them for moments only.
+_cache = tempfile.TemporaryDirectory(prefix="cra-tests-")
+os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", _cache.name)
+os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.05")
+os.environ.setdefault("JAX_NUM_CPU_DEVICES", "2")
+os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
+os.environ.setdefault("JAX_DEFAULT_MATMUL_PRECISION", "highest")
+
+
+@pytest.fixture
+def float64():
+    import jax
+
+    with jax.enable_x64():
+        yield

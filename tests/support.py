@@ -1,0 +1,95 @@
+"""A toy agent that compiles at once, and helpers that several test files share."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.flatten_util import ravel_pytree
+
+from cra.core import Policy, Settings, setting
+
+ROOT = Path(__file__).parent.parent
+
+
+class WalkState(NamedTuple):
+    weights: jax.Array
+    momentum: jax.Array
+    key: jax.Array
+
+
+class Walker(Settings):
+    """A random walk with hidden momentum. It overflows on `unlucky` seeds."""
+
+    env_steps: int = setting(100, "Budget.", static=True, at_least=1, at_most=10**13)
+    stride: int = setting(10, "Steps per update.", static=True, at_least=1)
+    size: int = setting(2, "Weights.", static=True, at_least=1)
+    rate: float = setting(1.0, "Step size.")
+    horizon: int = setting(1, "Shares its name with a task's field.")
+    unlucky: float = setting(0.0, "Chance per update of overflowing.")
+    label: str = setting("plain", "Any text.")
+
+    def check(self, task):
+        return {}
+
+    def steps_per_update(self, task):
+        return self.stride
+
+    def init(self, task, key):
+        return WalkState(jnp.zeros(self.size), 0.0, key)
+
+    def update(self, task, state, key, index):
+        push, luck = jax.random.uniform(key, (2,))
+        momentum = 0.5 * state.momentum + push
+        weights = state.weights + self.rate * momentum
+        weights = jnp.where(luck < self.unlucky, jnp.inf, weights)
+        return WalkState(weights, momentum, state.key), {"grad_norm": index + 1.0}
+
+    def evaluate(self, task, state, key):
+        return {"eval_return": state.weights[0]}
+
+    def policy(self, task, weights):
+        return Policy(lambda observation, memory, key: (weights[:1], memory))
+
+
+def environment(**changes):
+    path = os.pathsep.join([str(ROOT), str(ROOT / "tests")])
+    return {**os.environ, "PYTHONPATH": path, **changes}
+
+
+def python(*arguments, cwd=None, **variables):
+    return subprocess.run(
+        [sys.executable, *map(str, arguments)],
+        capture_output=True,
+        text=True,
+        cwd=cwd,
+        env=environment(**variables),
+        timeout=600,
+    )
+
+
+def contents(folder):
+    return {
+        path.relative_to(folder): path.read_bytes()
+        for path in folder.rglob("*")
+        if path.is_file() and path.name != ".lock"
+    }
+
+
+def flat(tree):
+    return np.asarray(ravel_pytree(tree)[0])
+
+
+def finite_differences(function, point, step=1e-6):
+    """The gradient of a scalar function of a vector, by central differences."""
+    point = np.asarray(point, float)
+    return np.array(
+        [
+            (function(point + shift) - function(point - shift)) / (2 * step)
+            for shift in step * np.eye(len(point))
+        ]
+    )

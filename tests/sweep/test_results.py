@@ -1,0 +1,110 @@
+import json
+
+import jax
+import numpy as np
+import pytest
+import xarray as xr
+from support import Walker
+
+import cra
+from cra.core import InputError
+from cra.sweep import layout
+
+
+def train(out, settings=None, **options):
+    return cra.train("cancer", "support:Walker", settings, out=out, **options)
+
+
+def test_results_open_with_xarray_and_are_labelled(tmp_path):
+    settings = {"agent.rate": [2, 1], "env.clock": [False, True], "agent.size": 3}
+    train(tmp_path, settings, seeds=[5, 3, 4], log_points=4)
+    results = xr.load_dataset(tmp_path / "results.nc")
+    assert results["eval_return"].dims == ("clock", "rate", "seed", "step")
+    assert results["seed"].values.tolist() == [3, 4, 5]
+    assert results["step"].values.tolist() == [20, 50, 70, 100]
+    # The mean of 1, 2 | 3, 4, 5 | 6, 7 | 8, 9, 10.
+    assert results["grad_norm"][0, 0, 0].values.tolist() == [1.5, 4, 6.5, 9]
+    # Randomness comes from the seed alone.
+    slow = results["eval_return"].sel(rate=1, clock=False)
+    np.testing.assert_array_equal(
+        results["eval_return"].sel(rate=2, clock=True), 2 * slow
+    )
+    assert len(np.unique(slow.isel(step=-1))) == 3
+    stored = json.loads(results.attrs["settings"])
+    assert (stored["agent.rate"], stored["agent.size"], stored["env.horizon"]) == (
+        [2, 1],
+        3,
+        100,
+    )
+    assert json.loads(results.attrs["versions"])[0]["jax"] == jax.__version__
+    assert results.attrs["format_version"] == 1
+    assert jax.devices()[0].device_kind in results.attrs["devices"]
+
+
+def test_a_diverged_seed_is_flagged_and_touches_no_other(tmp_path):
+    results = train(tmp_path, {"agent.unlucky": [0, 0.07]}, seeds=8)
+    safe, risky = (results.isel(unlucky=index) for index in (0, 1))
+    lost = risky["diverged"].values
+    assert 0 < lost.sum() < 8
+    assert not safe["diverged"].any()
+    np.testing.assert_array_equal(
+        risky["eval_return"][~lost], safe["eval_return"][~lost]
+    )
+    assert risky["eval_return"][lost, -1].isnull().all()
+    assert cra.report.summarize(results)[1]["diverged"] == lost.sum()
+    with pytest.raises(InputError, match="diverged"):
+        cra.load_policy(tmp_path, int(lost.argmax()), unlucky=0.07)
+
+
+def test_settings_that_end_at_different_steps_keep_their_own(tmp_path):
+    results = train(tmp_path, {"agent.env_steps": [25, 40]}, seeds=1, log_points=2)
+    assert results["step"].values.tolist() == [10, 20, 40]
+    assert cra.report.final(results, "grad_norm").values.ravel().tolist() == [2, 3.5]
+
+
+def test_steps_count_past_32_bits(tmp_path):
+    results = train(
+        tmp_path, {"agent.env_steps": 2**31, "agent.stride": 2**30}, seeds=1
+    )
+    assert results["step"].values.tolist() == [2**30, 2_147_483_648]
+
+
+def test_a_name_that_task_and_agent_share_keeps_its_owner(tmp_path):
+    results = train(tmp_path, {"env.horizon": [2, 3], "agent.horizon": [4, 5]}, seeds=1)
+    assert results["diverged"].dims == ("env.horizon", "agent.horizon", "seed")
+    task, agent, _ = cra.load_run(tmp_path, **{"env.horizon": 3, "agent.horizon": 4})
+    assert (task.horizon, agent.horizon) == (3, 4)
+
+
+def test_an_update_is_not_traced_again_for_other_chunks_or_numbers(
+    tmp_path, monkeypatch
+):
+    calls, update = [], Walker.update
+    monkeypatch.setattr(Walker, "update", lambda *a: calls.append(1) or update(*a))
+    train(tmp_path, {"agent.rate": [1, 2, 3]}, seeds=3)
+    assert len(calls) == 2  # once for its sizes, and once to compile
+
+
+def test_a_grid_too_large_for_memory_runs_in_batches(tmp_path, monkeypatch):
+    whole = train(tmp_path / "whole", {"agent.rate": [1, 2, 3]}, seeds=3)
+    monkeypatch.setattr(layout, "runs_per_device", lambda run: 1)
+    parts = train(tmp_path / "parts", {"agent.rate": [1, 2, 3]}, seeds=3)
+    assert len(list((tmp_path / "parts/batches").iterdir())) > 1
+    xr.testing.assert_allclose(parts, whole)
+    action, _ = cra.load_policy(tmp_path / "parts", 2, rate=3)(np.zeros(1))
+    assert action == parts["eval_return"].sel(rate=3, seed=2, step=100).item()
+
+
+@pytest.mark.parametrize(
+    ("wanted", "message"),
+    [
+        ({}, r"give rate as one of \[1.0, 2.0\]"),
+        ({"rate": 3}, "give rate"),
+        ({"rate": 1, "size": 9}, "no run has size=9"),
+        ({"rate": 1, "seed": 7}, "no seed 7"),
+    ],
+)
+def test_loading_names_the_choices(tmp_path, wanted, message):
+    train(tmp_path, {"agent.rate": [1, 2]}, seeds=1)
+    with pytest.raises(InputError, match=message):
+        cra.load_policy(tmp_path, **wanted)

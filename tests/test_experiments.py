@@ -1,0 +1,29 @@
+import runpy
+import sys
+
+import pytest
+from support import ROOT
+
+BINARIES = sorted(
+    path.stem
+    for path in (ROOT / "experiments").glob("*.py")
+    if '__name__ == "__main__"' in path.read_text(encoding="utf-8")
+)
+
+
+@pytest.fixture(scope="module")
+def out(tmp_path_factory):
+    """One folder for all, so that binaries share their sweeps as they do in use."""
+    return tmp_path_factory.mktemp("experiments")
+
+
+@pytest.mark.filterwarnings("ignore:.*found in sys.modules")
+@pytest.mark.parametrize("name", BINARIES)
+def test_tiny_run(name, out, monkeypatch):
+    monkeypatch.setattr(sys, "argv", [name, "--tiny", "--seeds=2", f"--out={out}"])
+    runpy.run_module(f"experiments.{name}", run_name="__main__", alter_sys=True)
+    made = [path for path in (out / "tiny").glob(f"{name}*") if path.is_file()]
+    assert made
+    for path in made:
+        content = path.read_bytes()
+        assert content.startswith(b"\x89PNG") or content.count(b"\n") > 1
