@@ -4,21 +4,35 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from cra import agents, core, credit, envs, models, report, sweep
+    from cra import (
+        agents,
+        audit,
+        core,
+        credit,
+        envs,
+        memory,
+        models,
+        report,
+        sweep,
+        tabular,
+    )
     from cra.api import load_policy, load_results, load_run, plan, train
 
 __all__ = [
     "agents",
+    "audit",
     "core",
     "credit",
     "envs",
     "load_policy",
     "load_results",
     "load_run",
+    "memory",
     "models",
     "plan",
     "report",
     "sweep",
+    "tabular",
     "train",
 ]
 _FUNCTIONS = {"load_policy", "load_results", "load_run", "plan", "train"}

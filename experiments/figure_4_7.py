@@ -1,10 +1,15 @@
 """Figure 4.7: the largest gradients against the truncation."""
 
+from typing import Any
+
 from cra.cli import binary
 from cra.report import plots, summarize
 from experiments import table_b_1, table_b_2, tsvg_sweeps
 
-PUBLISHED = {"pendulum": table_b_1.PUBLISHED, "cancer": table_b_2.PUBLISHED}
+PUBLISHED: dict[str, Any] = {
+    "pendulum": table_b_1.PUBLISHED,
+    "cancer": table_b_2.PUBLISHED,
+}
 
 
 def main(experiment: binary.Experiment) -> None:

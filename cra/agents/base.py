@@ -1,6 +1,5 @@
 """Settings that most agents share."""
 
-import jax.numpy as jnp
 from jax import Array
 
 from cra.core import Settings, Task, setting
@@ -21,9 +20,6 @@ class Budgeted(Settings):
     def progress(self, task: Task, index: Array) -> Array:
         """The share of the budget that is spent before update number `index`."""
         return index / float(self.env_steps // self.steps_per_update(task))
-
-    def cosine(self, task: Task, index: Array) -> Array:
-        return (1 + jnp.cos(jnp.pi * self.progress(task, index))) / 2
 
 
 class Learner(Budgeted):

@@ -4,11 +4,37 @@ import dataclasses
 from collections.abc import Callable
 from typing import Any
 
-from cra.agents.tsvg import TSVG
+from cra.agents.hindsight import Hindsight
+from cra.agents.latent import LMSVG, LSAVG, LSVG
+from cra.agents.ppo import PPO
+from cra.agents.reinforce import Reinforce
+from cra.agents.td import TD
+from cra.agents.tsvg import SVG, TSVG
 from cra.core import Agent, InputError, names
 
-AGENTS: dict[str, Callable[[], Agent]] = {"tsvg": TSVG}
+AGENTS: dict[str, Callable[[], Agent]] = {
+    "tsvg": TSVG,
+    "svg": SVG,
+    "lsvg": LSVG,
+    "lmsvg": LMSVG,
+    "lsavg": LSAVG,
+    "ppo": PPO,
+    "td": TD,
+    "reinforce": Reinforce,
+    "hindsight": Hindsight,
+}
 
+_TIMED_MAZE = {
+    "env_steps": 4_000_000,
+    "learning_rate": 3e-3,
+    "rollout": None,
+    "minibatches": 2,
+    "discount": 1.0,
+    "barrier": 0.03,
+    "repeat": 1_000_000,
+    "greedy": True,
+    "eval_episodes": 32,
+}
 # Where a task needs something other than the agent's own defaults.
 TUNED: dict[tuple[str, str], dict[str, Any]] = {
     ("tsvg", "cancer"): {
@@ -18,9 +44,17 @@ TUNED: dict[tuple[str, str], dict[str, Any]] = {
         "learning_rate": 1e-3,
         "noise": 0.05,
         "buffer_episodes": 64,
-        "model_steps": 10,
+        "model_learning_rate": 3e-3,
         "eval_episodes": 1,
     },
+    ("ppo", "tmaze"): {"env_steps": 6_144_000},
+    ("ppo", "tmaze_passive"): _TIMED_MAZE,
+    ("ppo", "tmaze_active"): _TIMED_MAZE,
+}
+TUNED["svg", "cancer"] = {
+    name: value
+    for name, value in TUNED["tsvg", "cancer"].items()
+    if name != "truncation"
 }
 
 

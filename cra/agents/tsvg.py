@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -11,10 +11,10 @@ from jax import Array
 
 from cra import credit
 from cra.agents import buffer
-from cra.agents.value_gradient import Model, ValueGradient
-from cra.core import InputError, Metrics, Task, Trajectory, setting
+from cra.agents.value_gradient import ValueGradient
+from cra.agents.world import Model
+from cra.core import InputError, Metrics, Task, Trajectory, actions, setting
 from cra.credit.rollout import Hidden
-from cra.models import actions
 from cra.models.mlp import MLP
 from cra.models.moments import Moments
 
@@ -59,17 +59,31 @@ class TSVG(ValueGradient):
             credit.windowed_return, window=self.truncation, discount=self.discount
         )
 
+    def with_true_model(self) -> Self:
+        return self.replace(dynamics="true", reward="true")
+
     def check(self, task: Task) -> Mapping[str, str]:
-        super().check(task)
+        idle = dict(super().check(task))
         if self.dynamics == "true" and not task.env.supports_transition_gradients:
             raise InputError(
                 f"{task.name} passes no gradient through its steps, "
                 "so dynamics must be learned"
             )
-        if self.world(task).networks:
-            return {}
-        idle = "model_steps model_batch model_width model_learning_rate buffer_episodes"
-        return dict.fromkeys(idle.split(), "the true dynamics and reward need no model")
+        if not self.world(task).networks:
+            names = [
+                f"model_{end}" for end in ("steps", "batch", "width", "learning_rate")
+            ]
+            names.append("buffer_episodes")
+            idle |= dict.fromkeys(names, "the true dynamics and reward need no model")
+        return idle
+
+
+class SVG(TSVG):
+    """Our recommended agent: short chunks, with a critic for all that lies beyond."""
+
+    env_steps: int = 960_000
+    truncation: int = 25
+    critic: bool = True
 
 
 class Statistics(NamedTuple):
@@ -117,7 +131,7 @@ class ObservedWorld:
     def remember(self, memory: Any, action: Array) -> Any:
         return memory
 
-    def accumulate(self, model: Model, episodes: Trajectory) -> Model:
+    def accumulate(self, model: Model, episodes: Trajectory, progress: Array) -> Model:
         old, new = model.statistics, _targets(episodes)
         statistics = Statistics(
             old.observation.add(episodes.observation[:, :-1], episodes.alive),

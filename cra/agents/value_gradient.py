@@ -5,7 +5,7 @@ Its variants differ only in their `World`.
 
 import functools
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -16,60 +16,36 @@ from jax import Array, lax
 from cra import credit
 from cra.agents import adam, buffer
 from cra.agents.base import Learner
-from cra.core import InputError, Metrics, Policy, Task, Trajectory, setting
+from cra.agents.critic import Critic, CriticWeights
+from cra.agents.world import Model, World
+from cra.core import (
+    InputError,
+    Metrics,
+    Policy,
+    Task,
+    Trajectory,
+    actions,
+    setting,
+    trees,
+)
 from cra.credit.rollout import Hidden
-from cra.models import actions
 from cra.models.mlp import MLP
 
 # The thesis's "max gradient" is the mean of this many of a run's largest norms.
 _LARGEST = 20
 
 
-class Model(NamedTuple):
-    params: Any  # fitted by gradient descent
-    statistics: Any = ()  # accumulated from episodes
-
-
-class World(Protocol):
-    """What the policy sees, and the model through which it gets credit."""
-
-    def init(self, key: Array) -> Model: ...
-
-    def initial_memory(self) -> Any: ...
-
-    def perceive(
-        self, model: Model, memory: Any, observation: Array
-    ) -> tuple[Array, Any]:
-        """The policy's input, and the memory with this observation in it."""
-
-    def remember(self, memory: Any, action: Array) -> Any:
-        """The memory with this action in it."""
-
-    def accumulate(self, model: Model, episodes: Trajectory) -> Model:
-        """The model with new episodes in its statistics."""
-
-    def sample(
-        self, episodes: Trajectory, held: Array, key: Array, shape: tuple[int, ...]
-    ) -> Trajectory:
-        """Batches for `loss`, from the first `held` episodes."""
-
-    def loss(self, model: Model, batch: Trajectory) -> tuple[Array, Metrics]: ...
-
-    def replay(
-        self, acted: Model, fitted: Model, episode: Trajectory, hidden: Hidden
-    ) -> tuple[Callable[[Any], Array], Callable[..., Any], credit.Recording]:
-        """The policy's input as a function of a state, and `credit.replay`'s model and recording."""
-
-
 class Weights(NamedTuple):
     actor: Any
     model: Model
+    critic: CriticWeights | None = None
 
 
 class State(NamedTuple):
     weights: Weights
     actor_optimizer: optax.OptState
     model_optimizer: optax.OptState
+    critic_optimizer: optax.OptState | None
     buffer: Trajectory
     largest_norms: Array
 
@@ -86,12 +62,19 @@ class ValueGradient(Learner):
     buffer_episodes: int = setting(
         1024, "Episodes kept for fitting the model.", static=True, at_least=1
     )
-    model_steps: int = setting(30, "Model steps per update.", static=True, at_least=1)
+    model_steps: int = setting(10, "Model steps per update.", static=True, at_least=1)
     model_batch: int = setting(64, "Samples per model step.", static=True, at_least=1)
     model_width: int = setting(
         32, "Units in each of the model's hidden layers.", static=True, at_least=1
     )
-    model_learning_rate: float = setting(3e-3, "Adam's rate for the model.", above=0)
+    model_learning_rate: float = setting(8e-3, "Adam's rate for the model.", above=0)
+    critic: bool = setting(
+        False, "Stand a learned value in for the credit that is cut."
+    )
+    critic_learning_rate: float = setting(5e-3, "Adam's rate for the critic.", above=0)
+
+    activation = staticmethod(jnp.tanh)
+    recompute = True
 
     def world(self, task: Task) -> World:
         raise NotImplementedError
@@ -100,6 +83,15 @@ class ValueGradient(Learner):
         return functools.partial(
             credit.truncated_return, truncation=self.truncation, discount=self.discount
         )
+
+    def rates(self, progress: Array) -> tuple[Array, Array | float]:
+        """Adam's rates for the policy and for the model."""
+        decay = (1 + jnp.cos(jnp.pi * progress)) / 2
+        return self.learning_rate * decay, self.model_learning_rate
+
+    def penalty(self, output: Array) -> Array:
+        """A cost on the policy network's outputs in an episode."""
+        return jnp.zeros(())
 
     def check(self, task: Task) -> Mapping[str, str]:
         if not isinstance(task.action_space, spaces.Box):
@@ -112,7 +104,7 @@ class ValueGradient(Learner):
                 f"buffer_episodes is {self.buffer_episodes}, "
                 f"but must be at least episodes, which is {self.episodes}"
             )
-        return {}
+        return {} if self.critic else {"critic_learning_rate": "critic is false"}
 
     def steps_per_update(self, task: Task) -> int:
         return self.episodes * task.horizon
@@ -124,10 +116,14 @@ class ValueGradient(Learner):
         blank = jnp.zeros(task.observation_size)
         features, _ = world.perceive(model, world.initial_memory(), blank)
         actor = self._actor(task).init(actor_key, features)
+        critic = None
+        if self.critic:
+            critic = self._critic(task).init(jax.random.fold_in(key, 2), features)
         return State(
-            Weights(actor, model),
+            Weights(actor, model, critic),
             adam.init(actor),
             adam.init(model.params),
+            critic and adam.init(critic.params),
             buffer.empty(task, self.buffer_episodes),
             jnp.zeros(_LARGEST),
         )
@@ -138,15 +134,34 @@ class ValueGradient(Learner):
         collect_key, fit_key = jax.random.split(key)
         played = self.collect(task, state.weights, collect_key, self.episodes)
         stored, held = buffer.add(state.buffer, played[0], index)
-        model, model_optimizer, losses = self._fit(task, state, stored, held, fit_key)
+        world = self.world(task)
+        rate, model_rate = self.rates(self.progress(task, index))
+        batches = world.sample(
+            stored, held, fit_key, (self.model_steps, self.model_batch)
+        )
+        model, model_optimizer, losses = self._fit(world, state, batches, model_rate)
+        seen = jax.vmap(functools.partial(self._seen, task, state.weights.model))(
+            *played[:2]
+        )
+        critic, critic_optimizer = state.weights.critic, state.critic_optimizer
+        if critic is not None:
+            critic, critic_optimizer, losses["critic_loss"] = self._critic(task).fit(
+                critic,
+                critic_optimizer,
+                seen,
+                played[0],
+                self.discount,
+                self.critic_learning_rate,
+            )
 
         def loss(actor: Any) -> Array:
-            weights = state.weights._replace(actor=actor)
+            weights = Weights(actor, state.weights.model, critic)
             value = functools.partial(self.replayed_return, task, weights, model)
-            return -jax.vmap(value)(*played).mean()
+            output: Any = self._actor(task).apply(actor, seen)
+            penalty = jax.vmap(self.penalty)(output * played[0].alive[..., None])
+            return (penalty - jax.vmap(value)(*played)).mean()
 
         gradient = jax.grad(loss)(state.weights.actor)
-        rate = self.learning_rate * self.cosine(task, index)
         actor, actor_optimizer, norm = adam.step(
             state.weights.actor,
             state.actor_optimizer,
@@ -155,9 +170,12 @@ class ValueGradient(Learner):
             self.max_grad_norm,
         )
         # Statistics move last, so that the replay sees what the policy saw.
-        weights = Weights(actor, self.world(task).accumulate(model, played[0]))
+        progress = self.progress(task, index + 1)
+        weights = Weights(actor, world.accumulate(model, played[0], progress), critic)
         largest, _ = lax.top_k(jnp.append(state.largest_norms, norm), _LARGEST)
-        state = State(weights, actor_optimizer, model_optimizer, stored, largest)
+        state = State(
+            weights, actor_optimizer, model_optimizer, critic_optimizer, stored, largest
+        )
         return state, {"grad_norm": norm, **losses}
 
     def evaluate(self, task: Task, state: State, key: Array) -> Metrics:
@@ -173,9 +191,23 @@ class ValueGradient(Learner):
             observation: Array, memory: Any, key: Array | None
         ) -> tuple[Array, Any]:
             noise = jnp.zeros(size) if key is None else jax.random.normal(key, (size,))
-            return self._act(task, weights, observation, memory, noise)
+            return self.act(task, weights, observation, memory, noise)
 
         return Policy(act, self.world(task).initial_memory())
+
+    def act(
+        self,
+        task: Task,
+        weights: Weights,
+        observation: Array,
+        memory: Any,
+        noise: Array,
+    ) -> tuple[Array, Any]:
+        """The action under this noise, and the memory after it."""
+        world = self.world(task)
+        features, memory = world.perceive(weights.model, memory, observation)
+        action = self._action(task, weights.actor, features, noise)
+        return action, world.remember(memory, action)
 
     def collect(
         self, task: Task, weights: Weights, key: Array, episodes: int
@@ -184,7 +216,7 @@ class ValueGradient(Learner):
         noise_key, task_key = jax.random.split(key)
         size = actions.action_size(task.action_space)
         noise = jax.random.normal(noise_key, (episodes, task.horizon, size))
-        act = functools.partial(self._act, task, weights)
+        act = functools.partial(self.act, task, weights)
         play = functools.partial(
             credit.rollout, task, act, self.world(task).initial_memory()
         )
@@ -208,41 +240,54 @@ class ValueGradient(Learner):
         def policy(state: Any, noise: Array) -> Array:
             return self._action(task, weights.actor, features(state), noise)
 
-        return credit.replay(policy, model, recording, noise, self.credit_rule())
+        def critic(state: Any, time: Array) -> Array:
+            fitted: Any = weights.critic
+            value = self._critic(task).value(fitted, features(state), time)
+            return jnp.where(jnp.append(episode.alive, False)[time], value, 0)
+
+        rule = self.credit_rule()
+        return credit.replay(
+            policy,
+            model,
+            recording,
+            noise,
+            rule,
+            critic if self.critic else None,
+            self.recompute,
+        )
+
+    def _seen(
+        self, task: Task, model: Model, episode: Trajectory, hidden: Hidden
+    ) -> Array:
+        """The policy's input at each step."""
+        features, _, recording = self.world(task).replay(model, model, episode, hidden)
+        return jax.vmap(features)(trees.take(recording.state, slice(-1)))
+
+    def _critic(self, task: Task) -> Critic:
+        return Critic((self.width,) * self.depth, task.horizon)
 
     def _actor(self, task: Task) -> MLP:
-        return MLP((self.width,) * self.depth, actions.action_size(task.action_space))
+        size = actions.action_size(task.action_space)
+        return MLP((self.width,) * self.depth, size, self.activation)
 
     def _action(self, task: Task, actor: Any, features: Array, noise: Array) -> Array:
         output: Any = self._actor(task).apply(actor, features)
         return actions.squash(task.action_space, output + self.noise * noise)
 
-    def _act(
-        self,
-        task: Task,
-        weights: Weights,
-        observation: Array,
-        memory: Any,
-        noise: Array,
-    ) -> tuple[Array, Any]:
-        world = self.world(task)
-        features, memory = world.perceive(weights.model, memory, observation)
-        action = self._action(task, weights.actor, features, noise)
-        return action, world.remember(memory, action)
-
     def _fit(
-        self, task: Task, state: State, stored: Trajectory, held: Array, key: Array
+        self, world: World, state: State, batches: Trajectory, rate: Array | float
     ) -> tuple[Model, optax.OptState, Metrics]:
-        world, model = self.world(task), state.weights.model
+        model = state.weights.model
 
         def descend(carry: Any, batch: Trajectory) -> tuple[Any, Metrics]:
             gradient, losses = jax.grad(
                 lambda params: world.loss(model._replace(params=params), batch),
                 has_aux=True,
             )(carry[0])
-            return adam.step(*carry, gradient, self.model_learning_rate)[:2], losses
+            return adam.step(carry[0], carry[1], gradient, rate, self.max_grad_norm)[
+                :2
+            ], losses
 
-        batches = world.sample(stored, held, key, (self.model_steps, self.model_batch))
         (params, optimizer), losses = lax.scan(
             descend, (model.params, state.model_optimizer), batches
         )

@@ -2,9 +2,9 @@
 
 import dataclasses
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import xarray as xr
 
@@ -14,6 +14,7 @@ from cra.core.errors import InputError
 from cra.core.settings import Field
 from cra.report import tables
 
+T = TypeVar("T")
 _FIELDS = (
     Field("out", str, "runs/experiments", "The folder for sweeps, plots and tables."),
     Field("seeds", int, 8, "Runs of each setting.", at_least=1, at_most=1_000_000),
@@ -36,9 +37,12 @@ class Experiment:
         agent: str,
         settings: Mapping[str, Any],
         log_points: int = 20,
+        seeds: Sequence[int] | None = None,
     ) -> xr.Dataset:
         """Run or resume the sweep `out/name`."""
-        sweep = api.plan(env, agent, settings, seeds=self.seeds, log_points=log_points)
+        sweep = api.plan(
+            env, agent, settings, seeds=seeds or self.seeds, log_points=log_points
+        )
         if self.tiny:
             # Each static value would compile a program of its own.
             few = {
@@ -51,6 +55,10 @@ class Experiment:
             )
         results = display.run_with_progress(sweep, self.out / name)
         return results.sel(seed=list(sweep.seeds))
+
+    def some(self, cases: Sequence[T]) -> Sequence[T]:
+        """All the cases, or in a tiny run the first."""
+        return cases[:1] if self.tiny else cases
 
     def table(self, name: str, rows: tables.Rows) -> None:
         """Print rows, and write them to `out/name.csv`."""

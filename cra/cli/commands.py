@@ -10,15 +10,18 @@ import xarray as xr
 
 from cra import api
 from cra.agents.registry import AGENTS
-from cra.cli import display, flags, hosts, selection
+from cra.cli import audit, display, flags, hosts, selection
 from cra.core import InputError
 from cra.core.settings import Field
 from cra.envs.registry import ENVS
 from cra.report import sweep as sweep_report
-from cra.sweep import grid
+from cra.sweep import folder, grid, job
 
 FIRST_SEED = Field("first_seed", int, 0, "The first seed. Tune on others.", at_least=0)
-_TRAIN_OPTIONS = (api.SEEDS, FIRST_SEED, grid.LOG_POINTS)
+_SAVE = Field(
+    "save_seconds", float, job.SAVE_SECONDS, "Time between saves.", at_least=0
+)
+_TRAIN_OPTIONS = (api.SEEDS, FIRST_SEED, grid.LOG_POINTS, _SAVE)
 
 
 def list_names(arguments: Sequence[str]) -> None:
@@ -46,7 +49,7 @@ def train(arguments: Sequence[str]) -> None:
     sweep = api.plan(
         env, agent, settings, seeds=seeds, log_points=options["log_points"]
     )
-    results = display.run_with_progress(sweep, out)
+    results = display.run_with_progress(sweep, out, options["save_seconds"])
     if jax.process_index() == 0:
         _report(results, out)
 
@@ -60,7 +63,10 @@ def report(arguments: Sequence[str]) -> None:
     if len(arguments) != 1 or arguments[0].startswith("-"):
         raise InputError(f"cra report takes one folder, not {list(arguments)}")
     out = Path(arguments[0])
-    _report(api.load_results(out), out)
+    if (out / "audit.nc").exists() and not (out / "results.nc").exists():
+        audit.report(folder.read_dataset(out / "audit.nc"), out)
+    else:
+        _report(api.load_results(out), out)
 
 
 def _report(results: xr.Dataset, out: Path) -> None:

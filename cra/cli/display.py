@@ -7,9 +7,11 @@ import jax
 import xarray as xr
 from rich import progress
 from rich.console import Console, RenderableType
+from rich.status import Status
 from rich.text import Text
 
 from cra import sweep as sweeps
+from cra.sweep.job import SAVE_SECONDS
 
 
 def show(content: RenderableType) -> None:
@@ -19,7 +21,14 @@ def show(content: RenderableType) -> None:
         console.print(Text(content) if isinstance(content, str) else content)
 
 
-def run_with_progress(sweep: sweeps.Sweep, out: Path) -> xr.Dataset:
+def working(message: str) -> Status:
+    """A spinner, for work whose length is not known."""
+    return Console(stderr=True).status(Text(message))
+
+
+def run_with_progress(
+    sweep: sweeps.Sweep, out: Path, save_seconds: float = SAVE_SECONDS
+) -> xr.Dataset:
     """Run a sweep under a progress bar. A log file gets a line for each tenth instead."""
     console = Console(stderr=True, quiet=jax.process_index() > 0)
     name = f"{sweep.agent_name} on {sweep.task_name}"
@@ -44,4 +53,4 @@ def run_with_progress(sweep: sweeps.Sweep, out: Path) -> xr.Dataset:
             console.print(Text(f"{name}: {made / total:.0%}"), soft_wrap=True)
 
     with bar:
-        return sweeps.run(sweep, out, advance)
+        return sweeps.run(sweep, out, advance, save_seconds)

@@ -139,6 +139,7 @@ def describe(fields: Iterable[Field]) -> str:
     entries = []
     for field in fields:
         default = str(field.default).lower() if field.kind is bool else field.default
+        default = "auto" if default is None else default
         valid = "" if field.valid == "text" else f"({field.valid})"
         meaning = textwrap.fill(f"{field.meaning} {valid}".strip(), 82)
         entries.append(

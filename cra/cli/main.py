@@ -12,9 +12,17 @@ Credit assignment and memory in reinforcement learning.
   cra list                            the tasks and agents
   cra train --env=TASK --agent=AGENT  train a sweep, or resume it, and report
   cra report FOLDER                   a sweep's table, plots and CSV file
+  cra audit --env=TASK --agent=AGENT  an agent's gradient against the true one
+  cra check TASK                      look for faults in a task
 
 Add --help to a command to see its flags."""
-_COMMANDS = {"list": "list_names", "train": "train", "report": "report"}
+_COMMANDS = {
+    "list": "commands:list_names",
+    "train": "commands:train",
+    "report": "commands:report",
+    "audit": "audit:audit",
+    "check": "audit:check",
+}
 
 
 def main() -> None:
@@ -33,4 +41,4 @@ def main() -> None:
         if name == "train" and not flags.wants_help(arguments):
             arguments = hosts.join(arguments)
         # Imported only now, since gymnax starts JAX's backend.
-        pkgutil.resolve_name(f"cra.cli.commands:{_COMMANDS[name]}")(arguments)
+        pkgutil.resolve_name(f"cra.cli.{_COMMANDS[name]}")(arguments)

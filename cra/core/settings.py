@@ -31,7 +31,7 @@ class Field:
 
     name: str
     kind: type
-    default: Value
+    default: Value | None
     meaning: str = ""
     static: bool = False
     at_least: float | None = None
@@ -39,6 +39,7 @@ class Field:
     at_most: float | None = None
     below: float | None = None
     choices: Sequence[str] = ()
+    optional: bool = False  # takes None, spelt "auto", to leave the value to the task
 
     @property
     def valid(self) -> str:
@@ -52,10 +53,12 @@ class Field:
             "below": self.below,
         }
         limits = [f"{word} {at}" for word, at in bounds.items() if at is not None]
-        return ", ".join([_KINDS[self.kind], *limits])
+        return ", ".join([_KINDS[self.kind], *limits, *["or auto"] * self.optional])
 
-    def check(self, value: object) -> Value:
+    def check(self, value: object) -> Any:
         """Return `value` as this field's type, or raise an error that names both."""
+        if self.optional and value in (None, "auto"):
+            return None
         if isinstance(value, np.generic):
             value = value.item()
         if not self._accepts(value):
@@ -88,7 +91,12 @@ class Field:
 
 
 def setting(default: T, meaning: str, **rules: Any) -> T:
-    """Declare a field of `Settings`. `rules` are those of `Field`, such as `above=0`."""
+    """Declare a field of `Settings`. `rules` are those of `Field`, such as `above=0`.
+
+    A default of None needs a `kind`.
+    """
+    rules.setdefault("optional", default is None)
+    rules.setdefault("kind", type(default))
     rules.setdefault("static", isinstance(default, bool | str))
     return dataclasses.field(default=default, metadata={"meaning": meaning, **rules})
 
@@ -102,11 +110,12 @@ def fields_of(settings: Any) -> dict[str, Field]:
     found = {}
     for field in dataclasses.fields(settings):
         value = getattr(settings, field.name)
-        if type(value) in _KINDS:
+        if "meaning" in field.metadata:
+            found[field.name] = Field(field.name, default=value, **field.metadata)
+        elif type(value) in _KINDS:
             kind = _kind(field, value)
-            rules = {"static": kind is not float, **field.metadata}
-            rules.pop("pytree_node", None)
-            found[field.name] = Field(field.name, kind, value, **rules)
+            static = kind is not float or not field.metadata.get("pytree_node", True)
+            found[field.name] = Field(field.name, kind, value, static=static)
     return found
 
 
@@ -128,7 +137,7 @@ class Settings:
     def __init_subclass__(cls) -> None:
         for name, inherited in getattr(cls, "__dataclass_fields__", {}).items():
             default = vars(cls).get(name)
-            if type(default) in _KINDS:
+            if inherited.metadata and type(default) in _KINDS:
                 cls.__annotations__.setdefault(name, inherited.type)
                 setattr(cls, name, setting(default, **inherited.metadata))
         dataclasses.dataclass(frozen=True, kw_only=True)(cls)
@@ -138,9 +147,10 @@ class Settings:
         for field in dataclasses.fields(self):
             value = getattr(self, field.name)
             # Arrays and tracers are a batch of settings on its way through JAX.
-            if field.metadata and not isinstance(value, jax.Array | np.ndarray):
-                kind = _kind(field, field.default)
-                rule = Field(field.name, kind, value, **field.metadata)
+            if "meaning" in field.metadata and not isinstance(
+                value, jax.Array | np.ndarray
+            ):
+                rule = Field(field.name, default=value, **field.metadata)
                 object.__setattr__(self, field.name, rule.check(value))
 
     def replace(self, **changes: Any) -> Self:

@@ -11,6 +11,7 @@ from jax import Array
 from cra.core.errors import InputError
 
 MAX_HORIZON = 100_000_000
+_USUAL_SPAN = 10
 
 
 class Outcome(NamedTuple):
@@ -38,6 +39,9 @@ class Task:
 
     - `reward(observation, action, params)`, a differentiable reward for agents to use;
     - `references(params)`, named returns for reports to show beside the results;
+    - `memory_span(params)`, the steps from a cue to its use, which sets default memories;
+    - `tabular(params)`, itself as an `MDP`, for exact audits;
+    - `one_hot = True`, if its observations are;
     - `info["scores"]`, named numbers that evaluation sums over each episode.
     """
 
@@ -68,6 +72,12 @@ class Task:
     def observation_size(self) -> int:
         return jax.eval_shape(lambda: self.reset(jax.random.key(0))[0]).size
 
+    @property
+    def memory_span(self) -> int:
+        """How many observations an agent should keep, by the environment's own account."""
+        known = hasattr(self.env, "memory_span")
+        return self.env.memory_span(self.params) if known else _USUAL_SPAN
+
     def references(self) -> dict[str, float]:
         """Returns to compare with, such as the optimum, if the environment knows any."""
         known = hasattr(self.env, "references")
@@ -82,26 +92,34 @@ class Task:
         return flatten(observation), state
 
     def step(self, key: Array, state: Any, action: Array) -> Outcome:
-        # Importing gymnax starts JAX's backend, which importing `cra.core` must not.
-        from gymnax.environments.environment import Environment
+        return step_without_reset(self.env, key, state, action, self.params)[0]
 
-        if getattr(type(self.env), "step", None) is Environment.step:
-            # The plain `step` would also draw a new start, at every step.
-            observation, state, reward, terminated, info = self.env.step_env(
-                key, state, action, self.params
-            )
-            truncated = self.env.is_truncated(state, self.params)
-        else:
-            # A wrapper does its work in `step`.
-            _, state, reward, terminated, truncated, info = self.env.step(
-                key, state, action, self.params
-            )
-            observation = info["final_observation"]
-        return Outcome(
-            flatten(observation),
-            state,
-            jnp.asarray(reward, float).reshape(()),
-            jnp.asarray(terminated, bool).reshape(()),
-            jnp.asarray(truncated, bool).reshape(()),
-            info.get("scores", {}),
+
+def step_without_reset(
+    env: Any, key: Array, state: Any, action: Array, params: Any
+) -> tuple[Outcome, dict[str, Any]]:
+    """One step of a gymnax environment or wrapper, and its info."""
+    # Importing gymnax starts JAX's backend, which importing `cra.core` must not.
+    from gymnax.environments.environment import Environment
+
+    if getattr(type(env), "step", None) is Environment.step:
+        # The plain `step` would also draw a new start, at every step.
+        observation, state, reward, terminated, info = env.step_env(
+            key, state, action, params
         )
+        truncated = env.is_truncated(state, params)
+    else:
+        # A wrapper does its work in `step`.
+        _, state, reward, terminated, truncated, info = env.step(
+            key, state, action, params
+        )
+        observation = info["final_observation"]
+    outcome = Outcome(
+        flatten(observation),
+        state,
+        jnp.asarray(reward, float).reshape(()),
+        jnp.asarray(terminated, bool).reshape(()),
+        jnp.asarray(truncated, bool).reshape(()),
+        info.get("scores", {}),
+    )
+    return outcome, info

@@ -5,10 +5,20 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from cra.core import trees
-from cra.credit.truncation import Step, pin, truncated_return
+from cra.credit.truncation import Critic, Uncut, pin, truncated_return
+
+
+class Skips(NamedTuple):
+    """LSAVG's context: at step t, the sum of the replay's states under `weights[t]`.
+
+    Credit flows back along these sums, past any cut in between.
+    """
+
+    weights: Array  # [T, T + 1], zero for states after step t
+    carry_credit: bool = True
 
 
 class Recording(NamedTuple):
@@ -16,7 +26,7 @@ class Recording(NamedTuple):
 
     state: Any  # [T + 1, ...]
     alive: Array  # [T]
-    context: Any = None  # [T, ...], handed to the model at each step
+    context: Any = None  # [T, ...] or `Skips`: what the model is handed at each step
 
 
 def replay(
@@ -24,7 +34,9 @@ def replay(
     model: Callable[[Any, Array, Any], tuple[Any, Array]],
     recording: Recording,
     noise: Array,
-    credit: Callable[[Step[Any], Any, Any], Array] = truncated_return,
+    credit: Callable[..., Array] = truncated_return,
+    critic: Critic[Any] | None = None,
+    recompute: bool = True,
 ) -> Array:
     """The return of a recorded episode, as a differentiable function of the policy.
 
@@ -37,16 +49,31 @@ def replay(
         recording: The episode.
         noise: The noise that the policy acted with, at each step.
         credit: `truncated_return` or `windowed_return`, with its settings bound.
+        critic: `(state, t) -> value`, for `credit` to use where it cuts.
+        recompute: Redo each step in the backward pass, which is quicker than fetching
+            its activations from memory. False leaves the plain scan.
     """
 
-    def step(state: Any, now: Any) -> tuple[Any, Array]:
-        step_noise, context, alive, reached = now
+    def plain_step(state: Any, now: Any) -> tuple[Any, Array]:
+        context, (step_noise, alive, reached) = now
         predicted, reward = model(state, policy(state, step_noise), context)
         return pin(reached, predicted), jnp.where(alive, reward, 0)
 
-    reached = trees.take(recording.state, slice(1, None))
-    inputs = noise, recording.context, recording.alive, reached
-    # Recomputing a step's activations is quicker than fetching them from memory.
-    return credit(
-        jax.checkpoint(step, prevent_cse=False), trees.take(recording.state, 0), inputs
-    )
+    step = jax.checkpoint(plain_step, prevent_cse=False) if recompute else plain_step
+    states, context = recording.state, recording.context
+    start = trees.take(states, 0)
+    recorded = noise, recording.alive, trees.take(states, slice(1, None))
+    if not isinstance(context, Skips):
+        return credit(step, start, (context, recorded), critic=critic)
+    if not context.carry_credit:
+        return credit(step, start, (context.weights @ states, recorded), critic=critic)
+
+    def skipping_step(carry: tuple[Array, Uncut], now: Any) -> tuple[Any, Array]:
+        (state, (bank,)), (slot, weights, recorded) = carry, now
+        state, reward = step(state, (lax.stop_gradient(weights) @ bank, recorded))
+        # The bank takes the new state before a cut detaches it.
+        return (state, Uncut(bank.at[slot].set(state))), reward
+
+    inputs = jnp.arange(1, len(states)), context.weights, recorded
+    of_carry = critic and (lambda carry, time: critic(carry[0], time))
+    return credit(skipping_step, (start, Uncut(states)), inputs, critic=of_carry)

@@ -4,7 +4,7 @@ Nothing here changes a value. It all changes the backward pass.
 """
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -16,6 +16,13 @@ from cra.core.settings import Field
 
 State = TypeVar("State")
 Step = Callable[[State, Any], tuple[State, Array]]
+Critic = Callable[[State, Array], Array]
+
+
+class Uncut(NamedTuple):
+    """A part of the state that `truncated_return` neither cuts nor discounts."""
+
+    value: Any
 
 
 @jax.custom_jvp
@@ -58,6 +65,7 @@ def truncated_return(
     inputs: Any,
     truncation: ArrayLike | None = None,
     discount: ArrayLike = 1.0,
+    critic: Critic[State] | None = None,
 ) -> Array:
     """Scan `step` over `inputs` and sum its rewards, with credit cut into chunks.
 
@@ -70,6 +78,7 @@ def truncated_return(
         inputs: A pytree with time as its first axis, such as noise or keys.
         truncation: The chunk length N, or None for no cuts. May be traced.
         discount: γ. May be traced.
+        critic: `(state, t) -> value`. Its slope at each cut stands in for what is cut.
     """
     check_reach("truncation", truncation, discount)
     times = jnp.arange(1, trees.length(inputs) + 1)
@@ -77,17 +86,22 @@ def truncated_return(
         jnp.zeros_like(times, bool) if truncation is None else times % truncation == 0
     )
 
-    def shortened_step(state: State, now: tuple[Any, Array]) -> tuple[State, Array]:
-        step_input, cut = now
+    def shortened_step(state: State, now: Any) -> tuple[State, Array]:
+        step_input, time, cut = now
 
         def shorten(leaf: Array) -> Array:
-            if not trees.is_float(leaf):
+            if isinstance(leaf, Uncut) or not trees.is_float(leaf):
                 return leaf
             # A mask would turn an overflow beyond the cut into NaN before it.
             return jnp.where(cut, lax.stop_gradient(leaf), pin(leaf, discount * leaf))
 
         state, reward = step(state, step_input)
-        return jax.tree.map(shorten, state), reward
+        if critic is not None:
+            later = jnp.where(cut & (time < len(times)), critic(state, time), 0)
+            reward = pin(reward, reward + discount * later)
+        return jax.tree.map(
+            shorten, state, is_leaf=lambda x: isinstance(x, Uncut)
+        ), reward
 
-    _, rewards = lax.scan(shortened_step, start, (inputs, cuts))
+    _, rewards = lax.scan(shortened_step, start, (inputs, times, cuts))
     return rewards.sum()

@@ -10,7 +10,7 @@ from jax.flatten_util import ravel_pytree
 from jax.typing import ArrayLike
 
 from cra.core import trees
-from cra.credit.truncation import State, Step, check_reach, pin
+from cra.credit.truncation import Critic, State, Step, check_reach, pin
 
 
 def windowed_return(
@@ -19,6 +19,7 @@ def windowed_return(
     inputs: Any,
     window: ArrayLike,
     discount: ArrayLike = 1.0,
+    critic: Critic[State] | None = None,
 ) -> Array:
     """Like `truncated_return`, but step t gets credit from r_t, …, r_{t+window}.
 
@@ -45,14 +46,23 @@ def windowed_return(
 
     transition, reward_slope = lax.stop_gradient(jax.vmap(jacobians)(states, inputs))
 
+    def of_next(slope: Array) -> Array:
+        return lax.stop_gradient(discount * jnp.pad(slope[1:], ((0, 1), (0, 0))))
+
     def look_further(_: Array, next_slope: Array) -> Array:
-        slope = reward_slope + jnp.einsum("ti,tij->tj", next_slope, transition)
-        return lax.stop_gradient(discount) * jnp.pad(slope[1:], ((0, 1), (0, 0)))
+        return of_next(reward_slope + jnp.einsum("ti,tij->tj", next_slope, transition))
+
+    def critic_slope(state: State, time: Array) -> Array:
+        vector, unravel = _ravel(state)
+        return jax.grad(lambda x: critic(unravel(x), time) if critic else 0.0)(vector)
+
+    beyond = of_next(jax.vmap(critic_slope)(states, jnp.arange(len(reward_slope))))
 
     reach = jnp.minimum(window, trees.length(inputs)).astype(int)
-    next_slope = lax.fori_loop(0, reach, look_further, jnp.zeros_like(reward_slope))
+    next_slope = lax.fori_loop(0, reach, look_further, beyond)
     next_states, rewards = jax.vmap(flat_step)(states, inputs)
-    return pin(rewards.sum(), rewards.sum() + (next_slope * next_states).sum())
+    total = jnp.sum(rewards)
+    return pin(total, total + jnp.sum(next_slope * next_states))
 
 
 def _ravel(state: State) -> tuple[Array, Callable[[Array], State]]:

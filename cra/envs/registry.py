@@ -8,9 +8,25 @@ import gymnax
 
 from cra.core import InputError, Task, names
 from cra.envs.cancer import Cancer
+from cra.envs.hidden_markov import RandomWalk, TheoremTMaze
+from cra.envs.key_to_door import KeyToDoor
+from cra.envs.memory_tasks import ActiveMemory, PassiveMemory
 from cra.envs.pendulum import Pendulum
+from cra.envs.timed_tmaze import ActiveTMaze, PassiveTMaze
+from cra.envs.tmaze import TMaze
 
-ENVS: dict[str, Callable[[], Any]] = {"pendulum": Pendulum, "cancer": Cancer}
+ENVS: dict[str, Callable[[], Any]] = {
+    "pendulum": Pendulum,
+    "cancer": Cancer,
+    "passive_memory": PassiveMemory,
+    "active_memory": ActiveMemory,
+    "tmaze": TMaze,
+    "tmaze_passive": PassiveTMaze,
+    "tmaze_active": ActiveTMaze,
+    "key_to_door": KeyToDoor,
+    "random_walk": RandomWalk,
+    "tmaze_theorem": TheoremTMaze,
+}
 
 
 def make_task(name: str) -> Task:

@@ -4,6 +4,9 @@ from typing import NamedTuple, Self
 
 import jax.numpy as jnp
 from jax import Array
+from jax.typing import ArrayLike
+
+_FLOOR = 1e-4
 
 
 class Moments(NamedTuple):
@@ -20,18 +23,25 @@ class Moments(NamedTuple):
         """Take in the rows of `values` [..., size] for which `valid` [...] holds."""
         rows, where = values.reshape(valid.size, -1), valid.reshape(-1, 1)
         count = self.count + valid.sum()
-        share = valid.sum() / count
-        shift = rows.mean(axis=0, where=where) - self.mean
+        share = valid.sum() / jnp.maximum(count, 1)
+        taken = jnp.maximum(valid.sum(), 1)
+        mean = rows.sum(axis=0, where=where) / taken
+        shift = mean - self.mean
         variance = (1 - share) * (self.variance + share * shift**2)
-        variance += share * rows.var(axis=0, where=where)
+        variance += share * ((rows - mean) ** 2).sum(axis=0, where=where) / taken
         return Moments(count, self.mean + share * shift, variance)
+
+    def recent(self, count: ArrayLike) -> "Moments":
+        """Let the past weigh no more than `count` values, so that it fades."""
+        return self._replace(count=jnp.minimum(self.count, count))
 
     @property
     def scale(self) -> Array:
-        return jnp.sqrt(self.variance + 1e-8)
+        return jnp.sqrt(self.variance + _FLOOR**2)
 
-    def standardize(self, values: Array) -> Array:
-        return (values - self.mean) / self.scale
+    def standardize(self, values: Array, floor: float = _FLOOR) -> Array:
+        """`floor` is the least standard deviation that is believed."""
+        return (values - self.mean) / jnp.sqrt(self.variance + floor**2)
 
     def restore(self, standardized: Array) -> Array:
         return standardized * self.scale + self.mean

@@ -81,8 +81,11 @@ def curve(
 def curves(axes: Axes, results: xr.Dataset, name: str) -> None:
     """A curve of one variable for each setting."""
     for setting, runs in summary.each_setting(results):
-        label = ", ".join(f"{field}={value}" for field, value in setting.items())
-        curve(axes, runs[name], label or name)
+        curve(axes, runs[name], label(setting) or name)
+
+
+def label(setting: Mapping[str, Any]) -> str:
+    return ", ".join(f"{field}={value}" for field, value in setting.items())
 
 
 def levels(axes: Axes, named: Mapping[str, float]) -> None:

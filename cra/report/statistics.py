@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import stats
 
-Statistic = Callable[..., np.ndarray]
+Statistic = Callable[..., Any]
 
 
 class Estimate(NamedTuple):

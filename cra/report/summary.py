@@ -12,12 +12,14 @@ from cra.report.statistics import estimate
 from cra.sweep.results import REFERENCE
 
 # What a table shows, where a sweep has it. The first is plotted as the learning curve.
-HEADLINES = ("eval_return", "value_error", "success", "max_gradient")
+HEADLINES = ("recall_return", "eval_return", "value_error", "success", "max_gradient")
 
 
-def each_setting(results: xr.Dataset) -> Iterator[tuple[dict[str, Any], xr.Dataset]]:
-    """Each combination of the swept fields, and its part of the results."""
-    swept = [str(name) for name in results["diverged"].dims if name != "seed"]
+def each_setting(
+    results: xr.Dataset, by: str = "diverged"
+) -> Iterator[tuple[dict[str, Any], xr.Dataset]]:
+    """Each combination of the swept fields, which `by` spans, and its part of the results."""
+    swept = [str(name) for name in results[by].dims if name != "seed"]
     for values in itertools.product(*(results[name].values.tolist() for name in swept)):
         setting = dict(zip(swept, values, strict=True))
         place = {

@@ -47,8 +47,6 @@ class Folder:
 
     def inspect(self, settings: dict[str, Any]) -> Plan:
         """The plan so far, if this folder is new or holds a sweep of these settings."""
-        if self.path.exists() and not self.path.is_dir():
-            raise InputError(f"{self.path} is a file, not a folder")
         if not self.plan_path.exists():
             for found in sorted(self.path.glob("*")):
                 if found.suffix in _RESULT_SUFFIXES or found.name == "batches":
@@ -58,18 +56,14 @@ class Folder:
                     )
             return Plan(settings, [])
         plan = self.read_plan()
-        for name in plan.settings | settings:
-            there, here = plan.settings.get(name), settings.get(name)
-            if there != here:
-                raise InputError(
-                    f"{self.path} holds other results, with {name}={there} "
-                    f"rather than {here}: choose another folder"
-                )
+        check_same(self.path, plan.settings, settings)
         return plan
 
     @contextlib.contextmanager
     def lock(self) -> Iterator[None]:
         """Keep other processes out. The system lets go of the lock if this one dies."""
+        if self.path.is_file():
+            raise InputError(f"{self.path} is a file, not a folder")
         self.path.mkdir(parents=True, exist_ok=True)
         try:
             held = filelock.FileLock(self.path / ".lock").acquire(blocking=False)
@@ -120,13 +114,27 @@ class Folder:
         files.write_whole(self.batch_path(number), content)
 
     def read_results(self) -> xr.Dataset:
-        with reading(self.results_path):
-            results = xr.load_dataset(self.results_path, engine="h5netcdf")
-            check_version(self.results_path, results.attrs["format_version"])
-            return results
+        return read_dataset(self.results_path)
 
     def write_results(self, results: xr.Dataset) -> None:
         write_dataset(self.results_path, results)
+
+
+def check_same(folder: Path, stored: dict[str, Any], wanted: dict[str, Any]) -> None:
+    for name in stored | wanted:
+        there, here = stored.get(name), wanted.get(name)
+        if there != here:
+            raise InputError(
+                f"{folder} holds other results, with {name}={there} "
+                f"rather than {here}: choose another folder"
+            )
+
+
+def read_dataset(path: Path) -> xr.Dataset:
+    with reading(path):
+        dataset = xr.load_dataset(path, engine="h5netcdf")
+        check_version(path, dataset.attrs["format_version"])
+        return dataset
 
 
 def write_dataset(path: Path, dataset: xr.Dataset) -> None:

@@ -157,6 +157,8 @@ def _check_list(field: Field, values: Sequence[Value]) -> list[Value]:
     checked = [field.check(value) for value in values]
     if not checked:
         raise InputError(f"{field.name} needs at least one value")
+    if None in checked and len(checked) > 1:
+        raise InputError(f"{field.name} cannot sweep auto beside numbers")
     if len(set(checked)) < len(checked):
         raise InputError(f"{field.name} lists a value twice")
     return checked

@@ -59,7 +59,7 @@ def from_arrays(template: Any, arrays: Arrays) -> Any:
             raise InputError(f"the stored {name} is {got}, but this agent's is {want}")
 
     def restore(path: Any, leaf: Any) -> Any:
-        array = arrays[_name(path)]
+        array: Any = arrays[_name(path)]
         return jax.random.wrap_key_data(array) if _is_key(leaf) else array
 
     return jax.tree.map_with_path(restore, template)

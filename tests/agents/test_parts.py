@@ -5,9 +5,8 @@ import optax
 from gymnax.environments import spaces
 
 from cra.agents import adam, buffer
-from cra.core import Task
+from cra.core import Task, actions
 from cra.envs import Cancer, CancerParams
-from cra.models import actions
 from cra.models.moments import Moments
 
 

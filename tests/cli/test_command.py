@@ -81,6 +81,30 @@ def command(tmp_path, monkeypatch, capsys):
         (f"{TSVG} --out=", "out is empty"),
         (f"{TSVG} --flagfile=absent", "cannot read the flagfile absent"),
         (f"{TSVG} --processes=2", "must be HOST:PORT"),
+        ("train --env=active_memory --agent=lsavg --agent.k=0", "agent.k is 0"),
+        (
+            "train --env=active_memory --agent=lsavg --env.distractor=tmaze",
+            "continuous actions",
+        ),
+        ("train --env=tmaze --agent=ppo --agent.decay=1", "at least 0, below 1"),
+        ("train --env=tmaze --agent=ppo --agent.decay=auto,0.5", "cannot sweep auto"),
+        (
+            "train --env=tmaze --agent=ppo --agent.window=4",
+            "no effect: memory is trace",
+        ),
+        ("train --env=tmaze --agent=ppo --agent.memory=full_window", "not one-hot"),
+        ("train --env=tmaze --agent=ppo --agent.minibatches=7", "must divide"),
+        ("train --env=tmaze --agent=td", "needs a task with known values"),
+        ("train --env=random_walk --agent=ppo", "use td"),
+        (
+            "train --env=random_walk --agent=td --agent.memory=full_window --agent.window=9",
+            "16777216",
+        ),
+        ("train --env=cancer --agent=hindsight", "needs discrete actions"),
+        ("audit --env=CartPole-v1 --agent=reinforce", "no known true gradient"),
+        ("audit --env=cancer --agent=ppo", "no estimator"),
+        ("audit --env=cancer --agent=tsvg --episodes=100", "multiple of 32"),
+        ("audit --env=cancer --agent=tsvg --agent.learning_rate=1", "no effect"),
         ("report", "takes one folder"),
         ("report nowhere", "nowhere holds no results.nc"),
     ],
@@ -161,3 +185,28 @@ def test_any_runs_fit_any_devices_and_hosts(tmp_path):
     xr.testing.assert_allclose(together, alone)
     assert "12 runs at once on 6 x cpu" in together.attrs["devices"]
     assert not list((tmp_path / "1").iterdir())
+
+
+def test_audit_a_fresh_policy_then_a_trained_one(command, tmp_path):
+    small = "--env=cancer --agent=tsvg --env.horizon=6"
+    line = f"audit {small} --agent.truncation=2,6 --episodes=32 --fit_updates=50 --out=audit"
+    code, table, _ = command(line)
+    found = xr.load_dataset(tmp_path / "audit/audit.nc")
+    assert code == 0
+    assert {found[name].dims for name in ("bias", "variance", "cosine")} == {
+        ("truncation",)
+    }
+    assert found["bias"].sel(truncation=2) > 5 * found["bias"].sel(truncation=6)
+    before = contents(tmp_path / "audit")
+    assert command("report audit")[:2] == (0, table)
+    assert "holds other results" in command(f"{line} --seed=1")[2]
+    assert contents(tmp_path / "audit") == before
+
+    command(f"train {small} --agent.env_steps=600 --seeds=1 --out=trained")
+    line = "audit --env=cancer --agent=tsvg --policy=trained --episodes=32"
+    assert "fixed by the training" in command(f"{line} --agent.width=3")[2]
+    assert "no seed 4" in command(f"{line} --seed=4")[2]
+    assert command(f"{line} --agent.truncation=2 --out=again")[0] == 0
+    trained = xr.load_dataset(tmp_path / "again/audit.nc")
+    assert trained.sizes["action_step"] == 6
+    assert trained["truth_norm"] < found["truth_norm"][0]

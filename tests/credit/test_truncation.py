@@ -1,5 +1,7 @@
 """Value gradients on a random nonlinear system, against NumPy written from the thesis."""
 
+import functools
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -162,3 +164,19 @@ def test_replay_has_the_real_values_whatever_the_model(error):
     assert total == pytest.approx(rewards.sum(), rel=1e-12)
     # A model that is off by a constant still has the true derivatives.
     np.testing.assert_allclose(gradient, system.credit(lambda t, k: 1), rtol=1e-5)
+
+
+@pytest.mark.parametrize("rule", [truncated_return, windowed_return])
+def test_a_perfect_critic_restores_the_full_gradient(rule):
+    system = System(1)
+
+    def critic(state, time):
+        def step(s, now):
+            reached, reward = system.step(system.theta)(s, now[1])
+            return jnp.where(now[0] >= time, reached, s), reward * (now[0] >= time)
+
+        return jax.lax.scan(step, state, (jnp.arange(T), system.noise))[1].sum()
+
+    value, gradient = system.gradient(functools.partial(rule, critic=critic), 2)
+    np.testing.assert_allclose(gradient, system.credit(lambda t, k: 1), rtol=1e-5)
+    assert value == pytest.approx(system.play([system.theta] * T)[1].sum())

@@ -22,10 +22,25 @@ def squash(space: Any, raw: Array) -> Array:
     return jnp.where(bounded, centre + radius * jnp.tanh(raw), clipped)
 
 
+def log_slope(space: Any, raw: Array) -> Array:
+    """log of `squash`'s derivative, for each entry of `raw` [..., size]. Never overflows."""
+    bounded, _, radius = (
+        jnp.broadcast_to(x, space.shape).ravel() for x in _extent(space)
+    )
+    slope = jnp.log(4 * radius) - 2 * jnp.logaddexp(raw, -raw)
+    return jnp.where(bounded, slope, 0)
+
+
 def to_unit(space: Any, action: Array) -> Array:
     """An action as a flat vector, with its bounds at ±1."""
     _, centre, radius = _extent(space)
     return ((action - centre) / radius).ravel()
+
+
+def from_unit(space: Any, unit: Array) -> Array:
+    """The reverse of `to_unit`."""
+    _, centre, radius = _extent(space)
+    return centre + radius * unit.reshape(space.shape)
 
 
 def _extent(space: Any) -> tuple[Array, Array, Array]:

@@ -1,0 +1,86 @@
+"""A learned value of the policy's input and the time, for use at the cuts."""
+
+import dataclasses
+from typing import Any, NamedTuple
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import optax
+from jax import Array, lax
+from jax.typing import ArrayLike
+
+from cra import credit
+from cra.agents import adam
+from cra.core import Trajectory
+from cra.models.mlp import MLP
+from cra.models.moments import Moments
+
+_MIXING = 0.9  # λ of the returns that it is fitted to
+_STEPS = 8
+
+
+class CriticWeights(NamedTuple):
+    params: Any
+    returns: Moments
+
+
+@dataclasses.dataclass(frozen=True)
+class Critic:
+    hidden: tuple[int, ...]
+    horizon: int
+
+    @property
+    def _network(self) -> MLP:
+        return MLP(self.hidden, 1, nn.silu)
+
+    def init(self, key: Array, features: Array) -> CriticWeights:
+        return CriticWeights(
+            self._network.init(key, jnp.append(features, 0)), Moments.empty(1)
+        )
+
+    def value(self, weights: CriticWeights, features: Array, time: Array) -> Array:
+        inputs = jnp.append(features, 2 * time / self.horizon - 1)
+        output: Any = self._network.apply(weights.params, inputs)
+        return weights.returns.restore(output)[0]
+
+    def fit(
+        self,
+        weights: CriticWeights,
+        optimizer: optax.OptState,
+        features: Array,
+        episodes: Trajectory,
+        discount: ArrayLike,
+        rate: ArrayLike,
+    ) -> tuple[CriticWeights, optax.OptState, Array]:
+        """One pass over fresh episodes, whose `features` are [episode, T, size]."""
+        values_of = jax.vmap(self.value, (None, 0, 0))
+        alive, times = episodes.alive, jnp.arange(self.horizon)
+        values = jax.vmap(values_of, (None, 0, None))(weights, features, times)
+        later = jnp.pad((values * alive)[:, 1:], ((0, 0), (0, 1)))
+        terms = episodes.reward + discount * (1 - _MIXING) * later
+        targets = credit.discounted_sums(terms.T, discount * _MIXING).T
+        returns = weights.returns.add(targets[..., None], alive)
+
+        def interleave(x: Array) -> Array:
+            """[_STEPS, rows, ...], each with steps from all over the episodes."""
+            rows = x.reshape(alive.size, *x.shape[2:])
+            rows = jnp.pad(
+                rows, [(0, -alive.size % _STEPS)] + [(0, 0)] * (rows.ndim - 1)
+            )
+            return rows.reshape(-1, _STEPS, *rows.shape[1:]).swapaxes(0, 1)
+
+        def loss(params: Any, batch: Any) -> Array:
+            seen, time, target, valid = batch
+            error = values_of(CriticWeights(params, returns), seen, time) - target
+            return jnp.mean(valid * (error / returns.scale) ** 2) / 2
+
+        def descend(carry: Any, batch: Any) -> tuple[Any, Array]:
+            error, gradient = jax.value_and_grad(loss)(carry[0], batch)
+            return adam.step(carry[0], carry[1], gradient, rate, 1.0)[:2], error
+
+        data = features, jnp.broadcast_to(times, alive.shape), targets, alive
+        (params, optimizer), errors = lax.scan(
+            descend, (weights.params, optimizer), tuple(map(interleave, data))
+        )
+        return CriticWeights(params, returns), optimizer, errors.mean()

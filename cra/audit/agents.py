@@ -1,0 +1,125 @@
+"""Auditing our agents over a grid of settings."""
+
+import json
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import xarray as xr
+from jax import Array, lax
+
+from cra.agents.tsvg import TSVG
+from cra.agents.value_gradient import ValueGradient
+from cra.audit import maps, measure, truth
+from cra.audit.measure import Interval, Sample
+from cra.core import Task
+from cra.sweep import Sweep, results
+from cra.sweep.grid import Setting
+
+
+def fitted_to_fresh_policy(task: Task, agent: Any, key: Array, updates: int) -> Any:
+    """Weights whose actor is untrained, and whose model or helper has had `updates`."""
+    still = agent.replace(
+        learning_rate=jnp.zeros(()),
+        env_steps=max(updates, 1) * agent.steps_per_update(task),
+    )
+
+    @jax.jit
+    def fit(key: Array) -> Any:
+        def update(index: Array, state: Any) -> Any:
+            return still.update(
+                task, state, jax.random.fold_in(update_key, index), index
+            )[0]
+
+        init_key, update_key = jax.random.split(key)
+        return lax.fori_loop(0, updates, update, still.init(task, init_key)).weights
+
+    return fit(key)
+
+
+def audit_agent(
+    task: Task, agent: Any, weights: Any, key: Array, episodes: int = 4096
+) -> dict[str, Any]:
+    """An `Audit`'s fields for the agent's estimator, and its error split in three.
+
+    The parts are vectors' norms over the truth's, so they need not add up. Sampling is
+    the standard error of one update's episodes.
+    """
+    truth.check(task, agent)
+
+    def run(variant: Any) -> Sample:
+        estimator = truth.agent_estimator(task, variant, weights)
+        return measure.sample(estimator, weights.actor, key, episodes)
+
+    true = truth.true_gradient(task, agent, weights)
+    true = (
+        measure.sample(true, weights.actor, key, episodes)
+        if callable(true)
+        else Sample.exact(true)
+    )
+    ours = run(agent)
+    if isinstance(agent, TSVG):
+        between = run(agent.with_true_model())
+        truncation, model = (between, true), (ours, between)
+    else:
+        # A latent model has no true counterpart, so swap in the full horizon instead.
+        whole = {"truncation": task.horizon} if isinstance(agent, ValueGradient) else {}
+        uncut = agent.replace(discount=1.0, **whole)
+        between = ours if uncut == agent else run(uncut)
+        truncation, model = (ours, between), (between, true)
+    found = measure.compare(ours, true)
+    with np.errstate(all="ignore"):
+        sampling = np.sqrt(np.divide(found.variance, agent.episodes)) / found.truth_norm
+    return {
+        **found._asdict(),
+        "conclusive": found.conclusive,
+        "truncation_error": measure.distance(*truncation, true),
+        "model_error": measure.distance(*model, true),
+        "sampling_error": Interval(*sampling),
+    }
+
+
+def audit_sweep(
+    sweep: Sweep,
+    weights_for: Callable[[Setting], Any],
+    episodes: int,
+    description: Mapping[str, Any],
+) -> xr.Dataset:
+    """The content of audit.nc. Every setting is measured with the same keys."""
+    key, rows, drawn = jax.random.key(sweep.seeds[0]), [], []
+    for setting in sweep.settings:
+        (task, agent), weights = sweep.build(setting), weights_for(setting)
+        rows.append(
+            audit_agent(task, agent, weights, jax.random.fold_in(key, 3), episodes)
+        )
+        drawn.append(maps.credit_maps(task, agent, weights, jax.random.fold_in(key, 4)))
+    variables = {}
+    for name, first in rows[0].items():
+        column = np.array([row[name] for row in rows])
+        parts = (
+            (name, f"{name}_low", f"{name}_high")
+            if isinstance(first, Interval)
+            else (name,)
+        )
+        for part, values in zip(parts, column.reshape(len(rows), -1).T, strict=True):
+            variables[part] = results.over_settings(sweep, values)
+    steps = np.arange(
+        max((len(x) for found in drawn for x in found.values()), default=0)
+    )
+    for name in dict.fromkeys(name for found in drawn for name in found):
+        padded = np.full((len(rows), len(steps), len(steps)), np.nan, np.float32)
+        for target, found in zip(padded, drawn, strict=True):
+            if name in found:
+                target[: len(found[name]), : len(found[name])] = found[name]
+        variables[name] = results.over_settings(
+            sweep, padded, action_step=steps, reward_step=steps
+        )
+    source = results.provenance()
+    attributes = {
+        "settings": json.dumps(description),
+        "versions": json.dumps([source["versions"]]),
+        "devices": json.dumps([source["device_kind"]]),
+    }
+    return xr.Dataset(variables, attrs=attributes)

@@ -1,0 +1,193 @@
+"""The thesis's memory tasks: see a secret, be distracted, then recall it."""
+
+import dataclasses
+import functools
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from gymnax.environments import spaces
+from jax import Array
+from scipy import stats
+
+from cra.core import InputError, Settings, Task, actions, setting, trees
+from cra.envs.base import Differentiable, Transition
+
+_MAX_ACTION = 2.0
+_PAY = 0.5
+
+
+class PassiveMemoryParams(Settings):
+    remember: int = setting(3, "Cues shown.", static=True, at_least=1, at_most=1000)
+    delay: int = setting(
+        7, "Steps of the distractor.", static=True, at_least=0, at_most=100_000
+    )
+    recall: int = setting(4, "Steps that pay.", static=True, at_least=1, at_most=1000)
+    distractor: str = setting(
+        "dummy", "dummy, which shows and pays 0, or any task with continuous actions."
+    )
+
+    @property
+    def max_steps_in_episode(self) -> int:
+        return 1 + self.remember + self.delay + self.recall
+
+
+class ActiveMemoryParams(PassiveMemoryParams):
+    target_action: float = setting(
+        1.0, "The action that makes a cue exact.", at_least=-2, at_most=2
+    )
+
+
+class MemoryState(NamedTuple):
+    secret: Array
+    cue: Array
+    distractor: Any  # its observation, its state, and whether it still runs
+    time: Array
+
+
+class PassiveMemory(Differentiable):
+    """Recall a secret that was shown before a distractor.
+
+    The observation is the cue, a one-hot of the phase, and the distractor's observation.
+    The action's first entry is the memory task's. The distractor gets all of them,
+    rescaled to its own bounds.
+    """
+
+    @property
+    def default_params(self) -> PassiveMemoryParams:
+        return PassiveMemoryParams()
+
+    def cue_noise(self, action: Any, params: Any) -> Any:
+        """The standard deviation of the cue that an action brings."""
+        return 0 * action
+
+    def reset_env(self, key: Array, params: Any) -> tuple[Array, MemoryState]:
+        secret_key, distractor_key = jax.random.split(key)
+        secret = jax.random.uniform(secret_key, minval=-1, maxval=1)
+        task = _distractor(params.distractor, params.delay)
+        distractor = task and (*task.reset(distractor_key), jnp.array(True))
+        state = MemoryState(secret, jnp.zeros(()), distractor, jnp.int32(0))
+        return self.get_obs(state, params), state
+
+    def step_env(
+        self, key: Array, state: MemoryState, action: Array, params: Any
+    ) -> Transition:
+        action = jnp.clip(jnp.ravel(action), -_MAX_ACTION, _MAX_ACTION)
+        _, distracting, recalling = _phase(state.time, params)
+        cue = state.secret + self.cue_noise(action[0], params) * jax.random.normal(key)
+        recall = jnp.where(recalling, _PAY - (action[0] - state.secret) ** 2, 0)
+        distractor, distraction = _distract(
+            jax.random.fold_in(key, 1), state.distractor, action, distracting, params
+        )
+        cue = jnp.where(state.time < params.remember, cue, 0)
+        state = MemoryState(state.secret, cue, distractor, state.time + 1)
+        info = {"scores": {"recall_return": recall, "distractor_return": distraction}}
+        observation = self.get_obs(state, params)
+        return observation, state, recall + distraction, jnp.array(False), info
+
+    def get_obs(self, state: MemoryState, params: Any, key: Any = None) -> Array:
+        phase = _phase(state.time, params)
+        parts = [state.cue[None], jnp.stack(phase)]
+        if state.distractor:
+            observation, _, running = state.distractor
+            parts.append(jnp.where(phase[1] & running, observation, 0))
+        return jnp.concatenate(parts)
+
+    def memory_span(self, params: Any) -> int:
+        return params.max_steps_in_episode
+
+    def references(self, params: Any) -> dict[str, float]:
+        """Recall returns. The myopic ceiling acts uniformly, then recalls optimally."""
+        draws = stats.qmc.Sobol(params.remember + 2, rng=0).random(2**14).T
+        noise = self.cue_noise(_MAX_ACTION * (2 * draws[2:] - 1), params)
+        errors = {
+            "optimum": 0.0,
+            "myopic_ceiling": _bayes_error(
+                2 * draws[0] - 1, stats.norm.ppf(draws[1]), noise
+            ),
+            "no_memory": float(stats.uniform(-1, 2).var()),
+        }
+        prefix = "" if params.distractor == "dummy" else "recall_"
+        return {prefix + name: params.recall * (_PAY - e) for name, e in errors.items()}
+
+    def action_space(self, params: Any) -> spaces.Box:
+        task = _distractor(params.distractor, params.delay)
+        size = actions.action_size(task.action_space) if task else 1
+        return spaces.Box(-_MAX_ACTION, _MAX_ACTION, (size,))
+
+    def observation_space(self, params: Any) -> spaces.Box:
+        return spaces.Box(-jnp.inf, jnp.inf, (Task(self, params).observation_size,))
+
+
+class ActiveMemory(PassiveMemory):
+    """Recall a secret that only the right early action shows clearly."""
+
+    @property
+    def default_params(self) -> ActiveMemoryParams:
+        return ActiveMemoryParams()
+
+    def cue_noise(self, action: Any, params: ActiveMemoryParams) -> Any:
+        return params.target_action - action
+
+
+def _phase(time: Array, params: PassiveMemoryParams) -> tuple[Array, Array, Array]:
+    after, recalling = time > params.remember, time > params.remember + params.delay
+    return jnp.logical_and(time > 0, ~after), after & ~recalling, recalling
+
+
+@functools.cache
+def _distractor(name: str, delay: int) -> Task | None:
+    from cra.envs.registry import make_task  # which lists these tasks too
+
+    if name == "dummy":
+        return None
+    if delay == 0:
+        raise InputError(f"delay is 0, which leaves no step for the distractor {name}")
+    with jax.ensure_compile_time_eval():
+        task = make_task(name)
+        if not isinstance(task.action_space, spaces.Box):
+            raise InputError(
+                f"the distractor needs continuous actions, and {name} has none"
+            )
+    if task.env.supports_transition_gradients:
+        task = task.with_gradients()
+    limits = {"horizon", "max_steps_in_episode"} & vars(task.params).keys()
+    return Task(
+        task.env, dataclasses.replace(task.params, **dict.fromkeys(limits, delay))
+    )
+
+
+def _distract(
+    key: Array,
+    current: Any,
+    action: Array,
+    in_phase: Array,
+    params: PassiveMemoryParams,
+) -> tuple[Any, Array]:
+    task = _distractor(params.distractor, params.delay)
+    if task is None:
+        return None, jnp.zeros(())
+    _, state, running = current
+    scaled = actions.from_unit(task.action_space, action / _MAX_ACTION)
+    outcome = task.step(key, state, scaled)
+    reached = (
+        outcome.observation,
+        outcome.state,
+        ~outcome.terminated & ~outcome.truncated,
+    )
+    active = in_phase & running
+    return trees.select(active, reached, current), jnp.where(active, outcome.reward, 0)
+
+
+def _bayes_error(secret: np.ndarray, normal: np.ndarray, noise: np.ndarray) -> float:
+    """The mean squared error of the posterior mean, given cues of these noise scales."""
+    if not noise.any():
+        return 0.0
+    # Weighted by their precisions, the cues amount to one.
+    scale = np.sum(np.maximum(noise**2, 1e-12) ** -1.0, axis=0) ** -0.5
+    cue = secret + scale * normal
+    low, high = (-1 - cue) / scale, (1 - cue) / scale
+    mass = stats.norm.cdf(high) - stats.norm.cdf(low)
+    posterior = cue + scale * (stats.norm.pdf(low) - stats.norm.pdf(high)) / mass
+    return float(np.mean((posterior - secret) ** 2))

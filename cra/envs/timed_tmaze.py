@@ -1,0 +1,105 @@
+"""The T-mazes of "When Do Transformers Shine in RL?", which leave no step to spare."""
+
+from typing import Any, ClassVar, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from gymnax.environments import spaces
+from gymnax.environments.environment import Environment
+from jax import Array
+
+from cra.core import Settings, setting
+from cra.envs.base import Transition
+
+_RIGHT, _UP, _LEFT, _DOWN = range(4)
+
+
+class PassiveTMazeParams(Settings):
+    length: int = setting(
+        100, "Steps along the corridor.", static=True, at_least=1, at_most=1_000_000
+    )
+    offset: ClassVar[int] = 0  # how far from the cue the agent starts
+
+    @property
+    def max_steps_in_episode(self) -> int:
+        return self.length + 2 * self.offset + 1
+
+
+class ActiveTMazeParams(PassiveTMazeParams):
+    offset: ClassVar[int] = 1
+
+
+class TimedTMazeState(NamedTuple):
+    x: Array
+    y: Array
+    goal: Array
+    cue_seen: Array  # before this step
+    time: Array
+
+
+class PassiveTMaze(Environment):
+    """See a cue, run down a corridor, and turn the way it said.
+
+    Actions are right, up, left and down. Falling behind the pace costs 1/length a step.
+    """
+
+    @property
+    def default_params(self) -> PassiveTMazeParams:
+        return PassiveTMazeParams()
+
+    def reset_env(self, key: Array, params: Any) -> tuple[Array, TimedTMazeState]:
+        goal = jax.random.rademacher(key, (), jnp.int32)
+        x, zero = jnp.int32(params.offset), jnp.int32(0)
+        state = TimedTMazeState(x, zero, goal, jnp.array(False), zero)
+        return self.get_obs(state, params), state
+
+    def step_env(
+        self, key: Array, state: TimedTMazeState, action: Array, params: Any
+    ) -> Transition:
+        end = params.length + params.offset
+        along = jnp.int32(action == _RIGHT) - jnp.int32(action == _LEFT)
+        up = jnp.int32(action == _UP) - jnp.int32(action == _DOWN)
+        state = state._replace(
+            x=jnp.clip(state.x + along * (state.y == 0), 0, end),
+            y=jnp.clip(state.y + up * (state.x == end), -1, 1),
+            cue_seen=state.cue_seen | (state.x == 0),
+            time=state.time + 1,
+        )
+        ended = self.is_terminated(state, params)
+        success = jnp.asarray(ended & (state.y == state.goal), float)
+        behind = state.x < state.time - params.offset
+        reward = jnp.where(ended, success, behind / -params.length)
+        info = {"scores": {"success": success, "reached_end": ended & (state.y != 0)}}
+        return self.get_obs(state, params), state, reward, ended, info
+
+    def is_terminated(self, state: TimedTMazeState, params: Any) -> Array:
+        return state.time >= params.max_steps_in_episode
+
+    def get_obs(self, state: TimedTMazeState, params: Any, key: Any = None) -> Array:
+        cue = state.goal * ((state.x == 0) & ~state.cue_seen)
+        at_end = state.x == params.length + params.offset
+        return jnp.array([at_end, cue + state.y], float)
+
+    def memory_span(self, params: Any) -> int:
+        return params.length + params.offset + 1
+
+    def references(self, params: Any) -> dict[str, float]:
+        return {"optimum": 1.0, "guessing": 0.5}
+
+    @property
+    def num_actions(self) -> int:
+        return 4
+
+    def action_space(self, params: Any) -> spaces.Discrete:
+        return spaces.Discrete(self.num_actions)
+
+    def observation_space(self, params: Any) -> spaces.Box:
+        return spaces.Box(-1.0, 1.0, (2,))
+
+
+class ActiveTMaze(PassiveTMaze):
+    """The passive T-maze, but the cue lies one step behind the start."""
+
+    @property
+    def default_params(self) -> ActiveTMazeParams:
+        return ActiveTMazeParams()

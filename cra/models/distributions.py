@@ -1,0 +1,92 @@
+"""A policy's distribution over actions, given its network's output.
+
+Sampling takes noise that was drawn beforehand; zero noise gives the likeliest action.
+"""
+
+import dataclasses
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from gymnax.environments import spaces
+from jax import Array
+
+from cra.core import InputError, Task, actions
+
+
+@dataclasses.dataclass(frozen=True)
+class Categorical:
+    outputs: int
+
+    def init(self) -> Any:
+        return ()
+
+    def noise(self, key: Array, shape: tuple[int, ...] = ()) -> Array:
+        return jax.random.gumbel(key, (*shape, self.outputs))
+
+    def sample(self, params: Any, output: Array, noise: Array) -> Array:
+        return jnp.argmax(output + noise, axis=-1)
+
+    def action(self, sample: Array) -> Array:
+        return sample
+
+    def log_probability(self, params: Any, output: Array, sample: Array) -> Array:
+        taken = sample[..., None] == jnp.arange(self.outputs)
+        return jnp.where(taken, jax.nn.log_softmax(output), 0).sum(axis=-1)
+
+    def entropy(self, params: Any, output: Array, noise: Array) -> Array:
+        logs = jax.nn.log_softmax(output)
+        return -(jnp.exp(logs) * logs).sum(axis=-1)
+
+    def barrier(self, params: Any, output: Array) -> Array:
+        """The mean log-probability. Unlike the entropy, it still pulls at a rare action."""
+        return jax.nn.log_softmax(output).mean(axis=-1)
+
+
+@dataclasses.dataclass(frozen=True)
+class SquashedNormal:
+    """A normal sample, squashed into a Box. Its params are the log standard deviations."""
+
+    space: Any
+
+    @property
+    def outputs(self) -> int:
+        return actions.action_size(self.space)
+
+    def init(self) -> Array:
+        return jnp.zeros(self.outputs)
+
+    def noise(self, key: Array, shape: tuple[int, ...] = ()) -> Array:
+        return jax.random.normal(key, (*shape, self.outputs))
+
+    def sample(self, params: Array, output: Array, noise: Array) -> Array:
+        """The value before squashing: after it, a saturated action has lost its density."""
+        return output + jnp.exp(params) * noise
+
+    def action(self, sample: Array) -> Array:
+        return actions.squash(self.space, sample)
+
+    def log_probability(self, params: Array, output: Array, sample: Array) -> Array:
+        normal = jax.scipy.stats.norm.logpdf(sample, output, jnp.exp(params))
+        return (normal - actions.log_slope(self.space, sample)).sum(axis=-1)
+
+    def entropy(self, params: Array, output: Array, noise: Array) -> Array:
+        """A one-sample estimate, since there is no closed form."""
+        return -self.log_probability(params, output, self.sample(params, output, noise))
+
+    def barrier(self, params: Array, output: Array) -> Array:
+        """The mean log-probability of standard normal samples, up to a constant."""
+        return -(params + (1 + output**2) / (2 * jnp.exp(2 * params))).sum(axis=-1)
+
+
+def for_task(task: Task) -> Categorical | SquashedNormal:
+    space = task.action_space
+    if isinstance(space, spaces.Discrete):
+        if space.n < 2:
+            raise InputError(f"{task.name} has no actions to choose between: use td")
+        return Categorical(space.n)
+    if isinstance(space, spaces.Box):
+        return SquashedNormal(space)
+    raise InputError(
+        f"{task.name}'s actions are {space}, but must be Discrete or a Box"
+    )

@@ -1,0 +1,39 @@
+"""Figure 4.10: LSAVG's and LM-SVG's model losses, and their returns on the distractor."""
+
+import numpy as np
+
+from cra.cli import binary
+from cra.report import estimate, final, plots
+from experiments import memory_sweeps
+
+VARIABLES = ("transition_loss", "reward_loss", "distractor_return")
+
+
+def main(experiment: binary.Experiment) -> None:
+    rows = []
+    with plots.figure(experiment.path("figure_4_10.png"), 3, 3) as grid:
+        for panels, task in zip(grid, memory_sweeps.TASKS, strict=True):
+            ends = {}
+            for agent in experiment.some(["lsavg", "lmsvg"]):
+                results = memory_sweeps.sweep(experiment, task, agent)
+                ends[agent] = {
+                    n: memory_sweeps.pooled(final(results, n)) for n in VARIABLES
+                }
+                for axes, name in zip(panels, VARIABLES, strict=True):
+                    plots.curve(
+                        axes, memory_sweeps.pooled(results[name]), agent, np.mean
+                    )
+                    axes.set_title(task)
+            for axes in panels[:2]:
+                plots.log_scale(axes)
+            # The agents are scored on the same episodes, so their difference is sharper.
+            ours, theirs = ends["lsavg"], ends[agent]
+            ends["difference"] = {name: ours[name] - theirs[name] for name in VARIABLES}
+            for label, scores in ends.items():
+                means = {name: estimate(scores[name], np.mean) for name in VARIABLES}
+                rows.append({"task": task, "agent": label, **means})
+    experiment.table("figure_4_10", rows)
+
+
+if __name__ == "__main__":
+    binary.run(main)

@@ -1,0 +1,76 @@
+"""Timing updates, with compiling kept apart."""
+
+import time
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from cra.core import Agent, Task
+from cra.sweep import Sweep
+from cra.sweep.program import Program, Run
+
+
+class Timing(NamedTuple):
+    """Seconds are for one update of every seed."""
+
+    seconds: float
+    core_seconds: float
+    compile_seconds: float = 0.0
+    device_bytes: int = 0
+
+
+def repeat(advance: Callable[[int], Any], updates: int, rounds: int = 3) -> Timing:
+    """The median of a few rounds of `advance(updates)`, after one update to warm up."""
+    advance(1)
+    times = []
+    for _ in range(rounds):
+        wall, cpu = time.perf_counter(), time.process_time()
+        advance(updates)
+        times.append([time.perf_counter() - wall, time.process_time() - cpu])
+    seconds, core_seconds = np.median(times, axis=0) / updates
+    return Timing(seconds, core_seconds)
+
+
+def time_program(
+    program: Program, identities: Any, updates: int, rounds: int = 3
+) -> Timing:
+    identities = program.place(identities)
+    carry, made = program.init(identities), np.int32(0)
+    started = time.perf_counter()
+    compiled = program.advance.lower(identities, carry, made, made).compile()
+    compile_seconds = time.perf_counter() - started
+
+    def advance(count: int) -> None:
+        nonlocal carry, made
+        carry = jax.block_until_ready(compiled(identities, carry, made, made + count))
+        made += count
+
+    memory = compiled.memory_analysis()
+    held = (memory.argument_size_in_bytes + memory.temp_size_in_bytes) * program.devices
+    timing = repeat(advance, updates, rounds)
+    return timing._replace(compile_seconds=compile_seconds, device_bytes=held)
+
+
+def time_agent(
+    task: Task, agent: Agent, seeds: int, updates: int, rounds: int = 3
+) -> Timing:
+    """Time the very program that a sweep would run."""
+    run = Run(Sweep("", "", task, agent, {}, range(seeds), 1), {})
+    identities = run.identities([0] * seeds, range(seeds))
+    return time_program(Program(run, devices_for(seeds)), identities, updates, rounds)
+
+
+def devices_for(seeds: int) -> list[Any]:
+    return jax.devices()[: np.gcd(seeds, jax.device_count())]
+
+
+def matmul_rate(size: int = 2048) -> float:
+    """Floating-point operations per second in one large matrix product."""
+    matrix = jnp.ones((size, size))
+    timing = repeat(
+        lambda n: [(matrix @ matrix).block_until_ready() for _ in range(n)], 3
+    )
+    return 2 * size**3 / timing.seconds

@@ -1,0 +1,96 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from support import finite_differences
+
+import cra
+from cra import credit
+from cra.agents import LMSVG, LSAVG, LSVG
+from cra.envs.registry import make_task
+
+KEY = jax.random.key(0)
+TASK = make_task("active_memory")
+
+
+def played(agent):
+    weights = agent.init(TASK, KEY).weights
+    weights = weights._replace(model=weights.model._replace(statistics=1.0))
+    return weights, *jax.tree.map(lambda x: x[0], agent.collect(TASK, weights, KEY, 1))
+
+
+@pytest.mark.parametrize(
+    ("agent", "reaches"),
+    [
+        (LSVG(), False),
+        (LMSVG(k=15), False),
+        (LSAVG(k=15, skip_gradient=False), False),
+        (LSAVG(k=15), True),
+        (LSVG(truncation=15), True),
+    ],
+)
+def test_only_skips_carry_credit_from_recall_past_the_cuts(agent, reaches):
+    @jax.jit
+    def slopes():
+        weights, episode, hidden, noise = played(agent)
+        recall = episode._replace(alive=jnp.arange(15) >= 11)
+        # The noise of each step moves that step's action.
+        return jax.grad(
+            lambda noise: agent.replayed_return(
+                TASK, weights, weights.model, recall, hidden, noise
+            )
+        )(noise)[:, 0]
+
+    assert (slopes()[:3] != 0).tolist() == [reaches] * 3
+    assert slopes()[11:].all()
+
+
+@pytest.mark.parametrize("agent", [LSVG(), LSVG(encoder="trace"), LSAVG()])
+def test_the_replay_sees_the_latent_states_that_were_acted_on(agent):
+    @jax.jit
+    def both():
+        weights, episode, _, _ = played(agent)
+        world = agent.world(TASK)
+
+        def step(memory, now):
+            latent, memory = world.perceive(weights.model, memory, now[0])
+            return world.remember(memory, now[1]), latent
+
+        acted = jax.lax.scan(
+            step, world.initial_memory(), (episode.observation[:-1], episode.action)
+        )
+        return acted[1], world.encode(weights.model, episode)[0][:-1]
+
+    np.testing.assert_allclose(*both(), atol=1e-5)
+
+
+@pytest.mark.usefixtures("float64")
+def test_without_cuts_skips_give_the_gradient_of_a_system_with_delays():
+    rng = np.random.default_rng(0)
+    weights, pushes = np.tril(rng.normal(size=(5, 6))), rng.normal(size=5)
+
+    def run(pushes):
+        states = np.zeros(6)
+        for t, push in enumerate(pushes):
+            states[t + 1] = np.sin(states[t] + weights[t] @ states + push)
+        return states
+
+    def replayed(pushes):
+        recording = credit.Recording(
+            jnp.array(states), jnp.ones(5, bool), credit.Skips(weights)
+        )
+        return credit.replay(
+            lambda state, push: push,
+            lambda state, push, recalled: (jnp.sin(state + recalled + push), state**2),
+            recording,
+            pushes,
+        )
+
+    states = run(pushes)
+    expected = finite_differences(lambda x: (run(x)[:-1] ** 2).sum(), pushes)
+    np.testing.assert_allclose(jax.grad(replayed)(pushes), expected, atol=1e-7)
+
+
+def test_lsavg_passes_the_myopic_ceiling(tmp_path):
+    results = cra.train("active_memory", "lsavg", out=tmp_path, seeds=2, log_points=1)
+    assert results["eval_return"].mean() > 1.75

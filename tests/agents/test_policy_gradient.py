@@ -1,0 +1,109 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from enumeration import Problem
+
+import cra
+from cra import tabular
+from cra.agents import Hindsight, Reinforce
+from cra.core import Trajectory
+from cra.credit.hindsight import hindsight_credit
+from cra.envs.registry import make_task
+from cra.models.vocabulary import Vocabulary
+
+KEY = jax.random.key(0)
+
+
+@pytest.mark.parametrize("seed", [0, 3])
+def test_credit_from_exact_hindsight_averages_to_the_policy_gradient(seed):
+    problem = Problem.random(seed)
+    policy, steps = problem.policy, range(problem.horizon)
+    actions = np.eye(policy.shape[1])
+    h = {
+        (t, k): problem.given(
+            lambda x, t=t, k=k: (x.states[t], x.rewards[k]),
+            lambda x, t=t: actions[x.actions[t]],
+        )
+        for t in steps
+        for k in steps
+    }
+    gradient = np.zeros_like(policy)
+    for path in problem.paths(policy):
+        posterior = np.array([[h[t, k](path) for k in steps] for t in steps]).transpose(
+            0, 2, 1
+        )
+        chances, later = (
+            policy[list(path.states)],
+            np.triu(np.tile(path.rewards, (len(steps), 1)), 1),
+        )
+        earned = np.asarray(
+            hindsight_credit(np.log(chances), jnp.log(posterior), later), float
+        )
+        earned += actions[list(path.actions)] * np.array(path.rewards)[:, None]
+        slopes = earned - chances * earned.sum(axis=1, keepdims=True)
+        np.add.at(gradient, list(path.states), path.chance * slopes)
+    exact = tabular.policy_gradient(tabular.MDP(*problem[:4]), policy, 0)
+    np.testing.assert_allclose(gradient, exact, atol=1e-6)
+
+
+def credited(agent, statistics=None):
+    """What each step's action earns, from a fresh helper and a uniform policy."""
+    task, reward = make_task("key_to_door"), jnp.array([1.0, 2.0, 4.0, 0.0])
+    episode = Trajectory(jnp.ones((5, 8)), jnp.zeros(4, int), reward, jnp.arange(4) < 3)
+    weights = agent.init(task, KEY).weights
+    if statistics is not None:
+        weights = weights._replace(statistics=statistics)
+    slope = jax.grad(lambda output: agent.surrogate(task, weights, episode, output)[0])
+    return slope(jnp.zeros((4, 4)))[:, 0] / 0.75
+
+
+def test_reinforce_credits_the_discounted_return():
+    np.testing.assert_allclose(
+        credited(Reinforce(baseline=False, discount=0.5)), [3, 4, 4, 0]
+    )
+
+
+def test_hindsight_that_knows_nothing_credits_only_immediate_and_unlisted_rewards():
+    listed = Vocabulary.empty(1).add(jnp.array([0.0, 2.0]))
+    found = credited(Hindsight(outcomes=1, discount=0.5), listed)
+    np.testing.assert_allclose(found, [1 + 1, 2 + 2, 4, 0])
+    np.testing.assert_allclose(credited(Hindsight(statistic="state")), [1, 2, 4, 0])
+
+
+def test_a_vocabulary_lists_each_value_once_until_it_is_full():
+    vocabulary = Vocabulary.empty(2)
+    for _ in range(4):
+        vocabulary = vocabulary.add(jnp.array([0, 0.3, 0.1 + 0.2, -1, 5]))
+    np.testing.assert_allclose(vocabulary.values, [0.3, -1])
+    assert vocabulary.counts.tolist() == [8, 3]
+
+
+@pytest.mark.parametrize(
+    ("agent", "settings"),
+    [
+        ("reinforce", {"agent.baseline": [False, True]}),
+        ("hindsight", {"agent.statistic": ["return", "state"]}),
+    ],
+)
+def test_every_rule_finds_the_treasure_without_apples(tmp_path, agent, settings):
+    settings |= {"env.length": 3, "agent.env_steps": 20_000}
+    results = cra.train(
+        "key_to_door", agent, settings, out=tmp_path, seeds=1, log_points=1
+    )
+    assert results["success"].min() > 0.9
+
+
+def test_reward_hindsight_finds_it_among_apples(tmp_path):
+    settings = {"env.length": 43, "agent.env_steps": 43 * 8 * 800}
+    results = cra.train(
+        "key_to_door", "hindsight", settings, out=tmp_path, seeds=2, log_points=1
+    )
+    assert results["success"].mean() > 0.9
+
+
+def test_reinforce_takes_continuous_actions(tmp_path):
+    results = cra.train(
+        "cancer", "reinforce", {"agent.env_steps": 300_000}, out=tmp_path, seeds=1
+    )
+    assert results["eval_return"][0, -1] > results["eval_return"][0, 0] + 5
