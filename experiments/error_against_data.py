@@ -81,13 +81,8 @@ def main(experiment: binary.Experiment) -> None:
                             "error": error,
                         }
                     )
-                plots.band(
-                    axes,
-                    counts,
-                    [row["error"] for row in rows[-len(counts) :]],
-                    memory,
-                    marker="o",
-                )
+            own = [row for row in rows if row["task"] == task]
+            plots.lines(axes, own, "memory", "trajectories", "error")
             test = data(task, 4096, 999)
             plots.levels(axes, {"predicting_zero": np.mean(test.values**2)})
             plots.log_scale(axes, "x")

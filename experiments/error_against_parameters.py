@@ -11,9 +11,9 @@ from cra.memory import FullWindow, Trace, Window
 from cra.report import estimate, final, plots
 
 MEMORIES: dict[str, tuple[str, list[Any]]] = {
-    "trace": ("decay", [0, 0.5, 0.7, 0.8, 0.9]),
-    "window": ("window", [1, 2, 4, 8, 32]),
-    "full_window": ("window", [1, 2, 3, 4]),
+    "trace": ("decay", [0, 0.5, 0.8, 0.9]),
+    "window": ("window", [2, 4, 8, 32]),
+    "full_window": ("window", [2, 3, 4]),
 }
 RATES = [0.003, 0.01, 0.03, 0.1, 0.3]
 TUNING_SEEDS = [1000, 1001]

@@ -3,13 +3,12 @@
 from typing import Any
 
 import numpy as np
-import xarray as xr
 
 from cra.cli import binary
 from cra.report import estimate, final, plots, summary
 
-LENGTHS = [23, 53, 103]
-BATCHES = 2000
+LENGTHS = [23, 103]
+BATCHES = 1000
 GRID = {"agent.learning_rate": [1e-3, 5e-3], "agent.entropy": [0.002, 0.01, 0.05]}
 TUNING_SEEDS = [1000, 1001]
 AGENTS: dict[str, tuple[str, dict[str, Any]]] = {
@@ -28,15 +27,15 @@ AGENTS: dict[str, tuple[str, dict[str, Any]]] = {
 }
 
 
-def tuned(
-    experiment: binary.Experiment, label: str, length: int
-) -> tuple[dict[str, Any], xr.Dataset]:
-    """The setting with the most success on the tuning seeds, and its runs on the others."""
+def row(
+    experiment: binary.Experiment, label: str, length: int, batches: int = BATCHES
+) -> dict[str, Any]:
+    """The scores of the setting that had the most success on the tuning seeds."""
     agent, own = AGENTS[label]
     settings = (
-        GRID | own | {"env.length": length, "agent.env_steps": BATCHES * 8 * length}
+        GRID | own | {"env.length": length, "agent.env_steps": batches * 8 * length}
     )
-    name = f"key_to_door_{label}_{length}"
+    name = f"key_to_door_{label}_{length}_{batches}"
     trials = experiment.train(
         f"{name}_tuning", "key_to_door", agent, settings, 1, TUNING_SEEDS
     )
@@ -45,34 +44,30 @@ def tuned(
         key=lambda trial: float(final(trial[1], "success").fillna(0).mean()),
     )
     settings |= {f"agent.{field}": value for field, value in best.items()}
-    return best, experiment.train(name, "key_to_door", agent, settings, 4)
+    results = experiment.train(name, "key_to_door", agent, settings, 4)
+    means = {
+        n: estimate(final(results, n), np.mean) for n in ("success", "eval_return")
+    }
+    diverged = int(results["diverged"].sum())
+    return {"agent": label, "length": length, "diverged": diverged, **means, **best}
+
+
+def by_length(experiment: binary.Experiment) -> list[dict[str, Any]]:
+    return [
+        row(experiment, label, length)
+        for label in experiment.some(list(AGENTS))
+        for length in experiment.some(LENGTHS)
+    ]
 
 
 def main(experiment: binary.Experiment) -> None:
-    rows = []
-    lengths = experiment.some(LENGTHS)
+    rows = by_length(experiment)
     with plots.figure(experiment.path("key_to_door.png")) as ((axes,),):
-        for label in experiment.some(list(AGENTS)):
-            for length in lengths:
-                best, results = tuned(experiment, label, length)
-                means = {
-                    n: estimate(final(results, n), np.mean)
-                    for n in ("success", "eval_return")
-                }
-                diverged = int(results["diverged"].sum())
-                rows.append(
-                    {
-                        "agent": label,
-                        "length": length,
-                        "diverged": diverged,
-                        **means,
-                        **best,
-                    }
-                )
-            success = [row["success"] for row in rows if row["agent"] == label]
-            plots.band(axes, lengths, success, label, marker="o")
-        axes.set(xlabel="length", ylabel=f"success after {BATCHES} batches")
+        plots.lines(axes, rows, "agent", "length", "success")
     experiment.table("key_to_door", rows)
+    if not experiment.tiny:
+        longer = [row(experiment, "reinforce_baseline", 103, 10_000)]
+        experiment.table("key_to_door_10000_batches", longer)
 
 
 if __name__ == "__main__":

@@ -17,19 +17,20 @@ from cra.agents.value_gradient import ValueGradient
 from cra.agents.world import Model
 from cra.core import Metrics, Task, Trajectory, actions, setting
 from cra.credit.rollout import Hidden
+from cra.credit.truncation import clip_credit
 from cra.models.encoders import (
     AttentionEncoder,
     Encoder,
     RecurrentEncoder,
     TraceEncoder,
 )
-from cra.models.latent import LatentModel
+from cra.models.latent import LatentModel, previous_actions
 
 
 class Latent(ValueGradient):
     """What the latent agents share. Each supplies an encoder."""
 
-    env_steps: int = 600_000
+    env_steps: int = 900_000
     learning_rate: float = 5e-4
     truncation: int = 4
     noise: float = 0.1
@@ -37,12 +38,23 @@ class Latent(ValueGradient):
     model_steps: int = 1
     model_batch: int = setting(32, "Episodes per model step.", static=True, at_least=1)
     model_learning_rate: float = 6e-3
+    random_episodes: int = setting(
+        8,
+        "Episodes of random actions per update, for the model alone.",
+        static=True,
+        at_least=0,
+    )
     latent: int = setting(16, "Size of the latent state.", static=True, at_least=1)
     decoder_weight: float = setting(0.01, "Weight of the decoder's loss.", at_least=0)
     transition_weight: float = setting(1.0, "Weight of the transition's loss.", above=0)
     huber: float = setting(0.1, "Reward errors past this count linearly.", above=0)
     output_penalty: float = setting(
         0.01, "Penalty on the policy's squared output, against saturation.", at_least=0
+    )
+    credit_clip: float = setting(
+        1.0,
+        "Limit on each action's credit, so that large rewards do not drown small ones.",
+        above=0,
     )
     wait: float = setting(
         0.1, "Share of the budget in which only the model learns.", at_least=0, below=1
@@ -63,17 +75,44 @@ class Latent(ValueGradient):
             self.model_width,
         )
 
-    def skip_weights(self, attention: Array) -> credit.Skips | None:
+    def skip_weights(
+        self, attention: Array, episode: Trajectory
+    ) -> credit.Skips | None:
         return None
 
     def world(self, task: Task) -> "LatentWorld":
         return LatentWorld(self, task)
+
+    def loss_weights(self) -> dict[str, Any]:
+        return {
+            "reward_loss": 1.0,
+            "decoder_loss": self.decoder_weight,
+            "transition_loss": self.transition_weight,
+        }
 
     def rates(self, progress: Array) -> tuple[Array, Array]:
         """Both fall to a twentieth over the second half."""
         decay = jnp.interp(progress, jnp.array([0.5, 1.0]), jnp.array([1.0, 0.05]))
         policy = self.learning_rate * decay * (progress >= self.wait)
         return policy, self.model_learning_rate * decay
+
+    def steps_per_update(self, task: Task) -> int:
+        return (self.episodes + self.random_episodes) * task.horizon
+
+    def experience(self, task: Task, played: Trajectory, key: Array) -> Trajectory:
+        space, (noise_key, task_key) = task.action_space, jax.random.split(key)
+
+        def act(observation: Array, memory: Any, noise: Array) -> tuple[Array, Any]:
+            return actions.squash(space, noise), memory
+
+        shape = self.random_episodes, task.horizon, actions.action_size(space)
+        random, _ = jax.vmap(functools.partial(credit.rollout, task, act, ()))(
+            jax.random.normal(noise_key, shape), jax.random.split(task_key, shape[0])
+        )
+        return jax.tree.map(lambda *parts: jnp.concatenate(parts), played, random)
+
+    def temper(self, action: Array) -> Array:
+        return clip_credit(action, self.credit_clip)
 
     def penalty(self, output: Array) -> Array:
         return self.output_penalty * (output**2).sum()
@@ -112,6 +151,14 @@ class LMSVG(Latent):
         at_least=0,
         below=1,
     )
+    attention_cost: float = setting(
+        0.01,
+        "Cost of attending past the first slot, so that idle steps make no skips.",
+        at_least=0,
+    )
+
+    def loss_weights(self) -> dict[str, Any]:
+        return super().loss_weights() | {"recalled_share": self.attention_cost}
 
     def encoder_for(self, task: Task, progress: Array | float) -> Encoder:
         stage = (jnp.array([0.5, 1]) * self.soft_attention <= progress).sum()
@@ -128,15 +175,22 @@ class LMSVG(Latent):
 class LSAVG(LMSVG):
     """LM-SVG whose credit also skips back in time along its attention."""
 
+    skip_to: str = setting(
+        "states",
+        "Credit reaches the attended states through the model, or the attended actions directly.",
+        choices=("states", "actions"),
+    )
     skip_gradient: bool = setting(
         True, "False stops credit at the skips, as a control."
     )
 
     def latent_model(self, task: Task, progress: Array | float = 1.0) -> LatentModel:
-        return dataclasses.replace(super().latent_model(task, progress), skips=True)
+        model = super().latent_model(task, progress)
+        return dataclasses.replace(model, skips=self.skip_to == "states")
 
-    def skip_weights(self, attention: Array) -> credit.Skips:
-        return credit.Skips(attention[1:], self.skip_gradient)
+    def skip_weights(self, attention: Array, episode: Trajectory) -> credit.Skips:
+        stored = None if self.skip_to == "states" else previous_actions(episode)
+        return credit.Skips(attention[1:], self.skip_gradient, stored)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -178,8 +232,9 @@ class LatentWorld:
         )
         each = jax.vmap(lambda episode: losses(_flat_actions(episode)))(batch)
         mean = jax.tree.map(jnp.mean, each)
-        total = mean["reward_loss"] + agent.decoder_weight * mean["decoder_loss"]
-        return total + agent.transition_weight * mean["transition_loss"], mean
+        return sum(
+            weight * mean[name] for name, weight in agent.loss_weights().items()
+        ), mean
 
     def encode(self, model: Model, episode: Trajectory) -> tuple[Array, Any]:
         """An episode's latent states and attention."""
@@ -196,7 +251,7 @@ class LatentWorld:
             reached = latent.transition(params, state, action.ravel(), recalled)
             return reached, latent.reward(params, state, action.ravel())
 
-        skips = self.agent.skip_weights(attention)
+        skips = self.agent.skip_weights(attention, _flat_actions(episode))
         return lambda state: state, step, credit.Recording(states, episode.alive, skips)
 
     def _latent(self, model: Model) -> LatentModel:

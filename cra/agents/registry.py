@@ -26,7 +26,8 @@ AGENTS: dict[str, Callable[[], Agent]] = {
 
 _TIMED_MAZE = {
     "env_steps": 4_000_000,
-    "learning_rate": 3e-3,
+    "learning_rate": 1e-2,
+    "entropy": 0.25,
     "rollout": None,
     "minibatches": 2,
     "discount": 1.0,
@@ -47,14 +48,18 @@ TUNED: dict[tuple[str, str], dict[str, Any]] = {
         "model_learning_rate": 3e-3,
         "eval_episodes": 1,
     },
+    ("svg", "cancer"): {
+        "env_steps": 240_000,
+        "episodes": 4,
+        "learning_rate": 1e-3,
+        "noise": 0.15,
+        "buffer_episodes": 64,
+        "model_learning_rate": 3e-3,
+        "eval_episodes": 1,
+    },
     ("ppo", "tmaze"): {"env_steps": 6_144_000},
     ("ppo", "tmaze_passive"): _TIMED_MAZE,
     ("ppo", "tmaze_active"): _TIMED_MAZE,
-}
-TUNED["svg", "cancer"] = {
-    name: value
-    for name, value in TUNED["tsvg", "cancer"].items()
-    if name != "truncation"
 }
 
 

@@ -84,6 +84,7 @@ class SVG(TSVG):
     env_steps: int = 960_000
     truncation: int = 25
     critic: bool = True
+    critic_learning_rate: float = 3e-3
 
 
 class Statistics(NamedTuple):

@@ -93,16 +93,25 @@ class ValueGradient(Learner):
         """A cost on the policy network's outputs in an episode."""
         return jnp.zeros(())
 
+    def experience(self, task: Task, played: Trajectory, key: Array) -> Trajectory:
+        """The episodes that an update adds to the buffer."""
+        return played
+
+    def temper(self, action: Array) -> Array:
+        """The action in a replay, perhaps with a limit on the credit that it takes."""
+        return action
+
     def check(self, task: Task) -> Mapping[str, str]:
         if not isinstance(task.action_space, spaces.Box):
             raise InputError(
                 f"{type(self).__name__} needs continuous actions, "
                 f"and {task.name}'s are {task.action_space}"
             )
-        if self.buffer_episodes < self.episodes:
+        added = self.steps_per_update(task) // task.horizon
+        if self.buffer_episodes < added:
             raise InputError(
                 f"buffer_episodes is {self.buffer_episodes}, "
-                f"but must be at least episodes, which is {self.episodes}"
+                f"but must be at least the {added} episodes of an update"
             )
         return {} if self.critic else {"critic_learning_rate": "critic is false"}
 
@@ -133,7 +142,8 @@ class ValueGradient(Learner):
     ) -> tuple[State, Metrics]:
         collect_key, fit_key = jax.random.split(key)
         played = self.collect(task, state.weights, collect_key, self.episodes)
-        stored, held = buffer.add(state.buffer, played[0], index)
+        fresh = self.experience(task, played[0], jax.random.fold_in(key, 2))
+        stored, held = buffer.add(state.buffer, fresh, index)
         world = self.world(task)
         rate, model_rate = self.rates(self.progress(task, index))
         batches = world.sample(
@@ -159,9 +169,12 @@ class ValueGradient(Learner):
             value = functools.partial(self.replayed_return, task, weights, model)
             output: Any = self._actor(task).apply(actor, seen)
             penalty = jax.vmap(self.penalty)(output * played[0].alive[..., None])
-            return (penalty - jax.vmap(value)(*played)).mean()
+            return (penalty - jax.vmap(value)(*played)).sum()
 
-        gradient = jax.grad(loss)(state.weights.actor)
+        # Summed and then scaled, so that `temper` sees each episode's credit at its own size.
+        gradient = optax.tree.scale(
+            1 / self.episodes, jax.grad(loss)(state.weights.actor)
+        )
         actor, actor_optimizer, norm = adam.step(
             state.weights.actor,
             state.actor_optimizer,
@@ -238,7 +251,9 @@ class ValueGradient(Learner):
         )
 
         def policy(state: Any, noise: Array) -> Array:
-            return self._action(task, weights.actor, features(state), noise)
+            return self.temper(
+                self._action(task, weights.actor, features(state), noise)
+            )
 
         def critic(state: Any, time: Array) -> Array:
             fitted: Any = weights.critic

@@ -115,6 +115,7 @@ def fields_of(settings: Any) -> dict[str, Field]:
         elif type(value) in _KINDS:
             kind = _kind(field, value)
             static = kind is not float or not field.metadata.get("pytree_node", True)
+            static |= field.name == "max_steps_in_episode"  # which some declare a float
             found[field.name] = Field(field.name, kind, value, static=static)
     return found
 

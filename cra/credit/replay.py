@@ -19,6 +19,9 @@ class Skips(NamedTuple):
 
     weights: Array  # [T, T + 1], zero for states after step t
     carry_credit: bool = True
+    actions: Array | None = (
+        None  # [T + 1, size]: if given, sum the action before each state
+    )
 
 
 class Recording(NamedTuple):
@@ -54,26 +57,34 @@ def replay(
             its activations from memory. False leaves the plain scan.
     """
 
-    def plain_step(state: Any, now: Any) -> tuple[Any, Array]:
+    def plain_step(state: Any, now: Any) -> tuple[Any, Array, Array]:
         context, (step_noise, alive, reached) = now
-        predicted, reward = model(state, policy(state, step_noise), context)
-        return pin(reached, predicted), jnp.where(alive, reward, 0)
+        action = policy(state, step_noise)
+        predicted, reward = model(state, action, context)
+        return pin(reached, predicted), jnp.where(alive, reward, 0), action
 
     step = jax.checkpoint(plain_step, prevent_cse=False) if recompute else plain_step
     states, context = recording.state, recording.context
     start = trees.take(states, 0)
     recorded = noise, recording.alive, trees.take(states, slice(1, None))
     if not isinstance(context, Skips):
-        return credit(step, start, (context, recorded), critic=critic)
-    if not context.carry_credit:
-        return credit(step, start, (context.weights @ states, recorded), critic=critic)
+        return credit(
+            lambda *x: step(*x)[:2], start, (context, recorded), critic=critic
+        )
 
     def skipping_step(carry: tuple[Array, Uncut], now: Any) -> tuple[Any, Array]:
         (state, (bank,)), (slot, weights, recorded) = carry, now
-        state, reward = step(state, (lax.stop_gradient(weights) @ bank, recorded))
-        # The bank takes the new state before a cut detaches it.
-        return (state, Uncut(bank.at[slot].set(state))), reward
+        state, reward, action = step(
+            state, (lax.stop_gradient(weights) @ bank, recorded)
+        )
+        if context.carry_credit:
+            # The bank takes the new state before a cut detaches it.
+            bank = bank.at[slot].set(
+                state if context.actions is None else action.ravel()
+            )
+        return (state, Uncut(bank)), reward
 
+    bank = Uncut(states if context.actions is None else context.actions)
     inputs = jnp.arange(1, len(states)), context.weights, recorded
     of_carry = critic and (lambda carry, time: critic(carry[0], time))
-    return credit(skipping_step, (start, Uncut(states)), inputs, critic=of_carry)
+    return credit(skipping_step, (start, bank), inputs, critic=of_carry)

@@ -51,6 +51,18 @@ def pin(value: State, proxy: State) -> State:
     return jax.tree.map(pin_leaf, value, proxy)
 
 
+@jax.custom_vjp
+def clip_credit(value: Array, limit: ArrayLike) -> Array:
+    """`value`, with each entry's gradient clipped to ±`limit`."""
+    return value
+
+
+clip_credit.defvjp(
+    lambda value, limit: (value, limit),
+    lambda limit, slope: (slope.clip(-limit, limit), None),
+)
+
+
 def check_reach(name: str, steps: ArrayLike | None, discount: ArrayLike) -> None:
     """Refuse plain numbers that are out of range. Traced ones cannot be checked."""
     if isinstance(steps, int | float):

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.scipy.ndimage import map_coordinates
 
+_SETTLED = 500
 Point = Sequence[Array]
 Dynamics = Callable[[Point, Array], tuple[Point, Array]]
 
@@ -15,10 +16,12 @@ def constant_action_return(
     dynamics: Dynamics, starts: Point, action: float, horizon: int
 ) -> float:
     """The mean return over `starts` of always taking one action."""
-    _, rewards = lax.scan(
-        lambda point, _: dynamics(point, jnp.asarray(action)), starts, length=horizon
-    )
-    return float(rewards.mean(axis=1).sum())
+
+    def step(point: Point, _: None) -> tuple[Point, Array]:
+        point, rewards = dynamics(point, jnp.asarray(action))
+        return point, rewards.mean()
+
+    return float(lax.scan(step, starts, length=horizon)[1].sum())
 
 
 def optimal_return(
@@ -27,6 +30,7 @@ def optimal_return(
     """The mean optimal return over `starts`, by dynamic programming on a grid.
 
     `axes` are evenly spaced, and values between grid points are interpolated.
+    Past `_SETTLED` steps, each further one is taken to add what the last one did.
     """
 
     def look_up(values: Array, point: Point) -> Array:
@@ -40,10 +44,12 @@ def optimal_return(
     def solve(grid: Point) -> Array:
         successors, rewards = jax.vmap(dynamics, (None, 0))(grid, actions)
 
-        def back_up(_: Array, values: Array) -> Array:
+        def back_up(_: Array | int, values: Array) -> Array:
             return (rewards + look_up(values, successors)).max(axis=0)
 
-        values = lax.fori_loop(0, horizon, back_up, jnp.zeros_like(grid[0]))
-        return look_up(values, starts).mean()
+        steps = min(horizon, _SETTLED) - 1
+        values = lax.fori_loop(0, steps, back_up, jnp.zeros_like(grid[0]))
+        gain = look_up(back_up(steps, values) - values, starts).mean()
+        return look_up(values, starts).mean() + (horizon - steps) * gain
 
     return float(solve(jnp.meshgrid(*axes, indexing="ij")))

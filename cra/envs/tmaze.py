@@ -1,5 +1,6 @@
 """The grid T-maze of "Partially Observable Reinforcement Learning with Memory Traces"."""
 
+import functools
 from typing import Any, NamedTuple
 
 import jax
@@ -15,6 +16,7 @@ from cra.envs.base import Transition
 _OUTSIDE, _FLOOR, _WALL, _FIRST_COLOUR = range(4)
 _FORWARD, _RIGHT, _LEFT = range(3)
 _CORRIDOR_ROW = 2
+_SHORT = 7
 # The view's cells, row by row from the farthest, each from left to right.
 _AHEAD, _SIDEWAYS = np.repeat([2, 1, 0], 3), np.tile([-1, 0, 1], 3)
 
@@ -60,7 +62,13 @@ class TMaze(Environment):
         self, key: Array, state: TMazeState, action: Array, params: TMazeParams
     ) -> Transition:
         down, across = state.down, state.across
-        ahead = _tile(state.row + down, state.column + across, state, params)
+        ahead = _tile(
+            state.row + down,
+            state.column + across,
+            state.cue,
+            state.upper,
+            params.length,
+        )
         moves = (action == _FORWARD) & (ahead != _WALL)
         turn = jnp.int32(action == _RIGHT) - jnp.int32(action == _LEFT)
         state = state._replace(
@@ -79,9 +87,21 @@ class TMaze(Environment):
         return state.row != _CORRIDOR_ROW
 
     def get_obs(self, state: TMazeState, params: TMazeParams, key: Any = None) -> Array:
-        rows = state.row + _AHEAD * state.down + _SIDEWAYS * state.across
-        columns = state.column + _AHEAD * state.across - _SIDEWAYS * state.down
-        return jax.nn.one_hot(_tile(rows, columns, state, params), 5).reshape(3, 3, 5)
+        # Every cell far from both ends has the same view, so a short maze has them all.
+        short = min(params.length, _SHORT)
+        column = jnp.maximum(
+            jnp.minimum(state.column, _SHORT // 2 + 1),
+            state.column - params.length + short,
+        )
+        place = (
+            state.row,
+            column,
+            state.down + 1,
+            state.across + 1,
+            state.cue,
+            state.upper,
+        )
+        return jnp.asarray(_views(short))[place]
 
     def memory_span(self, params: TMazeParams) -> int:
         return params.length
@@ -100,12 +120,25 @@ class TMaze(Environment):
         return spaces.Box(0.0, 1.0, (3, 3, 5))
 
 
-def _tile(row: Array, column: Array, state: TMazeState, params: TMazeParams) -> Array:
-    height, end = row - _CORRIDOR_ROW, params.length
-    tile = jnp.where((height == 0) & (column >= 1) & (column <= end), _FLOOR, _WALL)
-    tile = jnp.where((height == 0) & (column == 1), _FIRST_COLOUR + state.cue, tile)
-    arm = _FIRST_COLOUR + (state.upper ^ (height > 0))
-    tile = jnp.where((abs(height) == 1) & (column == end), arm, tile)
-    return jnp.where(
+def _tile(row: Any, column: Any, cue: Any, upper: Any, end: int, xp: Any = jnp) -> Any:
+    height = row - _CORRIDOR_ROW
+    tile = xp.where((height == 0) & (column >= 1) & (column <= end), _FLOOR, _WALL)
+    tile = xp.where((height == 0) & (column == 1), _FIRST_COLOUR + cue, tile)
+    arm = _FIRST_COLOUR + (upper ^ (height > 0))
+    tile = xp.where((abs(height) == 1) & (column == end), arm, tile)
+    return xp.where(
         (abs(height) > 2) | (column < 0) | (column > end + 1), _OUTSIDE, tile
     )
+
+
+@functools.cache
+def _views(length: int) -> np.ndarray:
+    """The observation in every state, since looking it up is quicker than working it out."""
+    row, column, down, across, cue, upper = np.indices((5, length + 1, 3, 3, 2, 2))[
+        ..., None
+    ]
+    down, across = down - 1, across - 1
+    rows = row + _AHEAD * down + _SIDEWAYS * across
+    columns = column + _AHEAD * across - _SIDEWAYS * down
+    tiles = _tile(rows, columns, cue, upper, length, np)
+    return np.eye(5, dtype=np.float32)[tiles].reshape(*tiles.shape[:-1], 3, 3, 5)

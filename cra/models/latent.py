@@ -14,6 +14,11 @@ from cra.models.encoders import Encoder
 from cra.models.mlp import MLP
 
 
+def previous_actions(episode: Trajectory) -> Array:
+    """The action before each observation, with zeros before the first."""
+    return jnp.pad(episode.action, ((1, 0), (0, 0)))
+
+
 @dataclasses.dataclass(frozen=True)
 class LatentModel:
     """Pure functions of `params`, for one episode whose actions are flat vectors."""
@@ -47,8 +52,9 @@ class LatentModel:
 
     def encode(self, params: Any, episode: Trajectory) -> tuple[Array, Array | None]:
         """The latent states [T + 1, size], and the attention [T + 1, T + 1] if any."""
-        previous = jnp.pad(episode.action, ((1, 0), (0, 0)))
-        pairs = jnp.concatenate([episode.observation, previous], axis=-1)
+        pairs = jnp.concatenate(
+            [episode.observation, previous_actions(episode)], axis=-1
+        )
         return self.encoder.sequence(params["encoder"], pairs)
 
     def reward(self, params: Any, latent: Array, action: Array) -> Array:
@@ -57,7 +63,14 @@ class LatentModel:
     def transition(
         self, params: Any, latent: Array, action: Array, recalled: Array | None = None
     ) -> Array:
-        """f(h, a), or with skips f(h, h_m, a), where h_m is `recalled`."""
+        """f(h, a), or with skips f(h, h_m, a), where h_m is `recalled`.
+
+        Without skips, `recalled` may be the attended actions, for their derivative.
+        """
+        if recalled is not None and not self.skips:
+            # The encoder adds the attended actions to the state, so this part is exact.
+            share = params["encoder"]["value"][self.observation_size :]
+            return self.transition(params, latent, action) + recalled @ share
         extra = () if recalled is None else (recalled,)
         return self._apply(params, "transition", latent, action, *extra)
 
@@ -79,8 +92,12 @@ class LatentModel:
         errors = {
             "reward_loss": optax.huber_loss(reward, paid, delta=huber) / huber,
             "decoder_loss": optax.l2_loss(decoded, episode.observation[:-1]).sum(-1),
-            "transition_loss": optax.l2_loss(reached, fixed[1:]).sum(-1),
+            "transition_loss": optax.huber_loss(reached, fixed[1:], delta=huber).sum(-1)
+            / huber,
         }
+        if attention is not None:
+            # No action affects the first slot, so weight left there carries no credit.
+            errors["recalled_share"] = attention[:-1, 1:].sum(axis=-1)
         return {name: error.mean(where=episode.alive) for name, error in errors.items()}
 
     def _apply(self, params: Any, name: str, *inputs: Array) -> Any:

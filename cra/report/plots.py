@@ -63,6 +63,16 @@ def band(
     axes.fill_between(x, low, high, color=line.get_color(), alpha=0.2, linewidth=0)
 
 
+def lines(
+    axes: Axes, rows: Sequence[Mapping[str, Any]], by: str, x: str, y: str
+) -> None:
+    """A `band` of the column `y` against `x`, for each value of the column `by`."""
+    for name in dict.fromkeys(row[by] for row in rows):
+        own = [row for row in rows if row[by] == name]
+        band(axes, [row[x] for row in own], [row[y] for row in own], name, marker="o")
+    axes.set(xlabel=x, ylabel=y)
+
+
 def curve(
     axes: Axes,
     values: xr.DataArray,

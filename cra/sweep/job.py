@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import jax
@@ -35,8 +35,13 @@ def run(
     with contextlib.ExitStack() as stack:
         job = _Job(sweep, Folder(Path(out)), save_seconds)
         job.plan, job.logs = hosts.on_leader(job.claim, stack)
-        for number in range(len(job.plan.batches)):
-            job.train(number, progress or (lambda made, total: None))
+        costs = [job.cost(batch) for batch in job.plan.batches]
+        earlier, total = 0, sum(costs)
+        for number, cost in enumerate(costs):
+            for made in job.train(number):
+                if progress is not None:
+                    progress(earlier + made, total)
+            earlier += cost
         return hosts.on_leader(job.publish)
 
 
@@ -65,13 +70,13 @@ class _Job:
         self.publish()
         return self.plan, self.logs
 
-    def train(self, number: int, progress: Progress) -> None:
+    def train(self, number: int) -> Iterator[int]:
+        """Finish a batch. Yields the environment steps that it has made so far."""
         if number in self.logs and self.logs[number].header["finished"]:
             return
         batch = self.plan.batches[number]
         run = next(run for run, group in self._groups if batch.settings[0] in group)
         schedule, stride = self._schedule(batch)
-        costs = [self._cost(batch) for batch in self.plan.batches]
         saved = hosts.on_leader(self._folder.read_batch, self.plan, number)
         identities = run.identities(*batch.padded())
         trainer = Trainer(self._program(run, batch), identities, schedule, saved)
@@ -80,9 +85,7 @@ class _Job:
                 snapshot = trainer.snapshot()
                 self.logs[number] = dataclasses.replace(snapshot, carry={})
                 hosts.on_leader(self._save, number, snapshot)
-            progress(
-                sum(costs[:number]) + updates * stride * len(batch.seeds), sum(costs)
-            )
+            yield updates * stride * len(batch.seeds)
 
     def publish(self) -> xr.Dataset:
         self._folder.write_results(results.assemble(self._sweep, self.plan, self.logs))
@@ -110,7 +113,7 @@ class _Job:
     def _schedule(self, batch: Batch) -> tuple[list[int], int]:
         return self._sweep.schedule(self._sweep.settings[batch.settings[0]])
 
-    def _cost(self, batch: Batch) -> int:
+    def cost(self, batch: Batch) -> int:
         schedule, stride = self._schedule(batch)
         return schedule[-1] * stride * len(batch.seeds)
 

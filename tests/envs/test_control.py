@@ -85,14 +85,17 @@ def test_cancer_follows_its_equations_and_shows_its_clock():
     assert env.step(KEY, state, 0.0, params)[4]  # truncated at the tenth step
 
 
-@pytest.mark.parametrize("horizon", [30, 100])
+@pytest.mark.parametrize("horizon", [30, 100, 600])
 def test_cancer_references_match_a_direct_optimisation(horizon):
+    knots = np.linspace(0, horizon - 1, 30)  # The best dose changes smoothly.
     best = optimize.minimize(
-        lambda u: -cancer_return(u), np.ones(horizon), bounds=[(0, 2)] * horizon
+        lambda u: -cancer_return(np.interp(range(horizon), knots, u)),
+        np.ones(30),
+        bounds=[(0, 2)] * 30,
     )
     expected = {"optimum": -best.fun, "doing_nothing": cancer_return(np.zeros(horizon))}
     found = Cancer().references(CancerParams(horizon=horizon))
-    assert found == pytest.approx(expected, abs=0.02)
+    assert found == pytest.approx(expected, rel=2e-4)
 
 
 def test_one_step_of_pendulum_has_the_closed_form_references():

@@ -22,13 +22,25 @@ def play(task, actions, key=KEY):
     return credit.rollout(task, lambda o, m, action: (action, m), (), padded, key)
 
 
-@pytest.mark.parametrize("seed", range(6))
-def test_the_grid_tmaze_equals_a_drawn_map(seed):
-    actions = np.random.default_rng(seed).choice(3, 180, p=[0.5, 0.25, 0.25]).tolist()
-    played, hidden = play(make(TMaze(), 4), actions, jax.random.key(seed))
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("length", [2, 4, 10])
+def test_the_grid_tmaze_equals_a_drawn_map(length, seed):
+    actions = (
+        np.random.default_rng(seed)
+        .choice(3, 5 * (length + 2) ** 2, p=[0.5, 0.25, 0.25])
+        .tolist()
+    )
+    played, hidden = play(make(TMaze(), length), actions, jax.random.key(seed))
     cue, upper = ("ab"[int(x[0])] for x in (hidden.state.cue, hidden.state.upper))
     lower = "ba"["ab".index(upper)]
-    rows = ["######", f"####{upper}#", f"#{cue}...#", f"####{lower}#", "######"]
+    wall, floor = "#" * length, "." * (length - 1)
+    rows = [
+        f"{wall}##",
+        f"{wall}{upper}#",
+        f"#{cue}{floor}#",
+        f"{wall}{lower}#",
+        f"{wall}##",
+    ]
     grid = np.pad([[" .#ab".index(tile) for tile in row] for row in rows], 2)
     place, facing = np.array([4, 3]), 1  # quarter turns clockwise from north
     for t, action in enumerate(actions):

@@ -1,0 +1,69 @@
+"""Success against delay for every family of agents, each on the task that tests it."""
+
+from typing import Any
+
+import numpy as np
+
+from cra.cli import binary
+from cra.report import estimate, final, plots
+from experiments import key_to_door, timed_tmazes, tmaze
+
+DELAYS = [7, 70]
+LATENT: dict[str, dict[str, Any]] = {
+    "lsavg": {},
+    "lsavg_skips_stopped": {"agent.skip_gradient": False},
+}
+UPDATES = 2500
+
+
+def value_gradients(experiment: binary.Experiment) -> list[dict[str, Any]]:
+    rows = []
+    for label in experiment.some(list(LATENT)):
+        for delay in experiment.some(DELAYS):
+            settings = LATENT[label] | {
+                "env.delay": delay,
+                "agent.env_steps": UPDATES * 24 * (delay + 8),
+            }
+            results = experiment.train(
+                f"{label}_delay_{delay}", "active_memory", "lsavg", settings, 5
+            )
+            recall = estimate(final(results, "recall_return"), np.mean)
+            rows.append(
+                {
+                    "agent": label,
+                    "delay": delay,
+                    "diverged": int(results["diverged"].sum()),
+                    "recall_return": recall,
+                }
+            )
+    return rows
+
+
+def main(experiment: binary.Experiment) -> None:
+    latent = value_gradients(experiment)
+    panels = {
+        "value gradients, active_memory": (latent, "delay", "recall_return"),
+        "policy gradients, key_to_door": (
+            key_to_door.by_length(experiment),
+            "length",
+            "success",
+        ),
+        "PPO, tmaze": (tmaze.by_length(experiment), "length", "success"),
+        "PPO with traces, tmaze_active": (
+            timed_tmazes.active_by_length(experiment),
+            "length",
+            "success",
+        ),
+    }
+    with plots.figure(experiment.path("success_against_delay.png"), 2, 2) as grid:
+        for axes, (title, (rows, x, y)) in zip(grid.flat, panels.items(), strict=True):
+            plots.lines(axes, rows, "agent", x, y)
+            plots.log_scale(axes, "x")
+            axes.set_xticks(sorted({row[x] for row in rows}))
+            axes.set_xticks([], minor=True)
+            axes.set_title(title)
+    experiment.table("success_against_delay", latent)
+
+
+if __name__ == "__main__":
+    binary.run(main)

@@ -1,0 +1,49 @@
+"""The docs' Python examples run, and their links lead somewhere."""
+
+import re
+import sys
+
+import pytest
+from support import ROOT
+
+import cra
+
+PAGES = [*ROOT.glob("*.md"), *sorted(ROOT.glob("docs/*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(
+        rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.S | re.M
+    )
+
+
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name
+)
+def test_examples_run(page, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    exec("\n".join(blocks(page, "python")), {})
+    printed = capsys.readouterr().out
+    assert printed
+    assert "nan" not in printed
+
+
+def test_the_guides_task_passes_the_checker_and_is_learned(tmp_path, monkeypatch):
+    (source,) = blocks(ROOT / "docs/own-task.md", "python file=glider.py")
+    (tmp_path / "glider.py").write_text(source)
+    monkeypatch.syspath_prepend(tmp_path)
+    results = cra.train(
+        "glider:Glider",
+        "svg",
+        {"agent.env_steps": 50_000},
+        out=tmp_path / "out",
+        seeds=1,
+    )
+    cra.audit.check_task(sys.modules["glider"].Glider())
+    assert results["eval_return"][0, -1] > max(-15, results["eval_return"][0, 0])
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda p: p.name)
+def test_links(page):
+    targets = re.findall(r"\]\(([^)#:]+)[#)]", page.read_text(encoding="utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
