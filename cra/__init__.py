@@ -4,18 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from cra import (
-        agents,
-        audit,
-        core,
-        credit,
-        envs,
-        memory,
-        models,
-        report,
-        sweep,
-        tabular,
-    )
+    from cra import agents, audit, core, credit, envs, memory, models, report, sweep, tabular
     from cra.api import load_policy, load_results, load_run, plan, train
 
 __all__ = [

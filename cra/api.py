@@ -18,9 +18,7 @@ from cra.envs.registry import make_task
 from cra.sweep import grid, results, snapshot
 from cra.sweep.folder import Folder
 
-SEEDS = Field(
-    "seeds", int, 8, "Runs of each setting.", at_least=1, at_most=grid.MAX_RUNS
-)
+SEEDS = Field("seeds", int, 8, "Runs of each setting.", at_least=1, at_most=grid.MAX_RUNS)
 
 
 def plan(
@@ -42,9 +40,7 @@ def plan(
         log_points: Evaluations during a run.
     """
     values = {
-        name: list(value)
-        if np.iterable(value) and not isinstance(value, str)
-        else [value]
+        name: list(value) if np.iterable(value) and not isinstance(value, str) else [value]
         for name, value in (settings or {}).items()
     }
     listed: Any = seeds if np.iterable(seeds) else range(int(SEEDS.check(seeds)))
@@ -63,9 +59,7 @@ def train(
     log_points: int = 20,
 ) -> xr.Dataset:
     """Run or resume the sweep that `plan` describes, and return `out`'s results."""
-    return sweeps.run(
-        plan(env, agent, settings, seeds=seeds, log_points=log_points), out
-    )
+    return sweeps.run(plan(env, agent, settings, seeds=seeds, log_points=log_points), out)
 
 
 def load_results(out: str | Path) -> xr.Dataset:
@@ -82,9 +76,7 @@ def load_policy(out: str | Path, seed: int | None = None, **setting: Any) -> Pol
     return agent.policy(task, weights)
 
 
-def load_run(
-    out: str | Path, seed: int | None = None, **setting: Any
-) -> tuple[Task, Agent, Any]:
+def load_run(out: str | Path, seed: int | None = None, **setting: Any) -> tuple[Task, Agent, Any]:
     """Like `load_policy`, but returns the run's task, agent and trained weights."""
     folder = Folder(Path(out))
     stored = folder.read_plan()
@@ -112,9 +104,7 @@ def load_run(
     return task, agent, jax.tree.map(jnp.asarray, weights[snapshot.WEIGHTS])
 
 
-def _choose(
-    stored: Mapping[str, Any], wanted: Mapping[str, Any]
-) -> tuple[int, dict[str, Any]]:
+def _choose(stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> tuple[int, dict[str, Any]]:
     """The number of the wanted setting in a stored sweep, and all of its fields."""
     fields = {name: value for name, value in stored.items() if "." in name}
     swept = {name: value for name, value in fields.items() if isinstance(value, list)}

@@ -41,8 +41,7 @@ def useful_flops(task: Task, agent: Any) -> float:
     samples = agent.model_steps * agent.model_batch
     samples *= task.horizon if isinstance(agent, LSAVG) else 1
     return 2 * (
-        4 * steps * size(weights.actor)
-        + (2 * steps + 3 * samples) * size(weights.model.params)
+        4 * steps * size(weights.actor) + (2 * steps + 3 * samples) * size(weights.model.params)
     )
 
 
@@ -52,11 +51,7 @@ def time_torch(agent: Any, updates: int) -> timing.Timing:
     from experiments.speed import eager_torch
 
     torch.set_num_threads(1)  # More only slow such small operations down.
-    run = (
-        eager_torch.lsavg(agent)
-        if isinstance(agent, LSAVG)
-        else eager_torch.tsvg(agent)
-    )
+    run = eager_torch.lsavg(agent) if isinstance(agent, LSAVG) else eager_torch.tsvg(agent)
     return timing.repeat(lambda count: list(itertools.islice(run, count)), updates)
 
 
@@ -71,18 +66,13 @@ def peers(experiment: binary.Experiment, updates: int) -> list[dict[str, Any]]:
     ]
     for label, env, name, changes in experiment.some(cases):
         agent: Any
-        task, agent = cra.plan(env, name).build(
-            {f"agent.{k}": v for k, v in changes.items()}
-        )
+        task, agent = cra.plan(env, name).build({f"agent.{k}": v for k, v in changes.items()})
         found = {"cra": (seeds, timing.time_agent(task, agent, seeds, updates))}
         if name == "ppo":
             found["rejax"] = seeds, rejax_ppo.time_rejax(task, agent, seeds, updates)
         else:
             plain = (PlainLSAVG if name == "lsavg" else PlainTSVG)(**vars(agent))
-            found["cra, plain scan"] = (
-                seeds,
-                timing.time_agent(task, plain, seeds, updates),
-            )
+            found["cra, plain scan"] = (seeds, timing.time_agent(task, plain, seeds, updates))
             found["eager PyTorch"] = 1, time_torch(agent, updates)
         ours = seeds / found["cra"][1].core_seconds
         for who, (runs, measured) in found.items():
@@ -91,17 +81,13 @@ def peers(experiment: binary.Experiment, updates: int) -> list[dict[str, Any]]:
                     "case": label,
                     "implementation": who,
                     "compile s": measured.compile_seconds,
-                    "steps per s": runs
-                    * agent.steps_per_update(task)
-                    / measured.seconds,
+                    "steps per s": runs * agent.steps_per_update(task) / measured.seconds,
                     "updates per core-s": runs / measured.core_seconds,
                     "cra is faster by": ours * measured.core_seconds / runs,
                     "of matmul rate": f"{runs * useful_flops(task, agent) / measured.seconds / peak:.1%}",
                 }
             )
-    print(
-        f"{jax.device_count()} x {jax.devices()[0].device_kind}: {peak / 1e9:.0f} GFLOP/s"
-    )
+    print(f"{jax.device_count()} x {jax.devices()[0].device_kind}: {peak / 1e9:.0f} GFLOP/s")
     return rows
 
 
@@ -109,9 +95,7 @@ def scaling(experiment: binary.Experiment, updates: int) -> list[dict[str, Any]]
     """T-SVG on the pendulum, as each of three sizes grows tenfold."""
     base, rows = {"seeds": experiment.seeds, "horizon": 100, "updates": updates}, []
     for grown in experiment.some([None, *base]):
-        seeds, horizon, count = (
-            size * (10 if name == grown else 1) for name, size in base.items()
-        )
+        seeds, horizon, count = (size * (10 if name == grown else 1) for name, size in base.items())
         agent = TSVG(env_steps=(count + 1) * TSVG().episodes * horizon)
         measured = timing.time_agent(
             Task(Pendulum(), PendulumParams(horizon=horizon)), agent, seeds, count, 1

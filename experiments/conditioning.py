@@ -51,9 +51,7 @@ def gap(estimator: Any, episodes: tabular.Episode, prepared: Any) -> jax.Array:
     return q[1] - q[0]
 
 
-def errors(
-    delay: int, noise: float, episodes: int, repeats: int
-) -> dict[str, np.ndarray]:
+def errors(delay: int, noise: float, episodes: int, repeats: int) -> dict[str, np.ndarray]:
     """Each method's error on each of `repeats` data sets. h is fitted on that same data."""
     query = delayed_reward(delay, noise)
     truth = np.diff(tabular.action_values(query.mdp, query.policy)[0, 0]).item()
@@ -71,9 +69,7 @@ def errors(
                 "counts": estimator.fit(query, data),
                 "network": fit_network(estimator, query, data, jax.random.key(number)),
             }
-            gaps |= {
-                f"{name}, {how}": gap(estimator, data, h) for how, h in fits.items()
-            }
+            gaps |= {f"{name}, {how}": gap(estimator, data, h) for how, h in fits.items()}
         for method, value in gaps.items():
             found.setdefault(method, []).append(float(value) - truth)
     return {method: np.array(values) for method, values in found.items()}
@@ -111,14 +107,10 @@ def main(experiment: binary.Experiment) -> None:
     colours = {"crude": "k", "return": "C0", "state": "C1", "reward": "C2"}
     dashes = {"": "-", "exact": "-", "counts": ":", "network": "--"}
     with plots.figure(experiment.path("conditioning.png"), 3, 3) as grid:
-        for panels, measured in zip(
-            grid, ("bias", "variance", "squared error"), strict=True
-        ):
+        for panels, measured in zip(grid, ("bias", "variance", "squared error"), strict=True):
             for axes, axis in zip(panels, AXES, strict=True):
                 for method in dict.fromkeys(row["method"] for row in rows):
-                    line = [
-                        r for r in rows if (r["varied"], r["method"]) == (axis, method)
-                    ]
+                    line = [r for r in rows if (r["varied"], r["method"]) == (axis, method)]
                     name, _, how = method.partition(", ")
                     plots.band(
                         axes,

@@ -38,10 +38,7 @@ TASKS: dict[str, tuple[Callable[[], tabular.HMM], dict[str, list[Any]]]] = {
         },
     ),
 }
-FITS: dict[str, Callable[..., Any]] = {
-    "window": tabular.fit_window,
-    "trace": tabular.fit_trace,
-}
+FITS: dict[str, Callable[..., Any]] = {"window": tabular.fit_window, "trace": tabular.fit_trace}
 
 
 @functools.cache
@@ -63,13 +60,11 @@ def main(experiment: binary.Experiment) -> None:
             for memory, settings in choices.items():
                 for count in counts:
                     scores = [
-                        np.mean(errors(task, memory, s, count, TUNING_SEEDS))
-                        for s in settings
+                        np.mean(errors(task, memory, s, count, TUNING_SEEDS)) for s in settings
                     ]
                     best = settings[np.argmin(scores)]
                     error = estimate(
-                        errors(task, memory, best, count, range(experiment.seeds)),
-                        np.mean,
+                        errors(task, memory, best, count, range(experiment.seeds)), np.mean
                     )
                     chosen = ", ".join(f"{value:.3g}" for value in best)
                     rows.append(

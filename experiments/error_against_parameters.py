@@ -23,35 +23,18 @@ def best_possible(memory: str, size: Any) -> tuple[int, float]:
     """The number of weights, and the least error that they can reach."""
     walk = RandomWalk().hmm()
     if memory == "full_window":
-        return FullWindow(size).entries(walk.symbols), tabular.best_window_error(
-            walk, size
-        )
-    error, weights = tabular.best_linear(
-        walk, Trace(size) if memory == "trace" else Window(size)
-    )
+        return FullWindow(size).entries(walk.symbols), tabular.best_window_error(walk, size)
+    error, weights = tabular.best_linear(walk, Trace(size) if memory == "trace" else Window(size))
     return len(weights), error
 
 
-def td_row(
-    experiment: binary.Experiment, memory: str, field: str, size: Any
-) -> dict[str, Any]:
+def td_row(experiment: binary.Experiment, memory: str, field: str, size: Any) -> dict[str, Any]:
     """TD's error, with the step size that did best on the tuning seeds."""
-    settings = {
-        "agent.memory": memory,
-        f"agent.{field}": size,
-        "agent.learning_rate": RATES,
-    }
+    settings = {"agent.memory": memory, f"agent.{field}": size, "agent.learning_rate": RATES}
     seeds = [*range(experiment.seeds), *TUNING_SEEDS]
-    results = experiment.train(
-        f"td_{memory}_{size}", "random_walk", "td", settings, 1, seeds
-    )
+    results = experiment.train(f"td_{memory}_{size}", "random_walk", "td", settings, 1, seeds)
     errors = final(results, "value_error")
-    rate = (
-        errors.sel(seed=TUNING_SEEDS)
-        .mean("seed", skipna=False)
-        .idxmin("learning_rate")
-        .item()
-    )
+    rate = errors.sel(seed=TUNING_SEEDS).mean("seed", skipna=False).idxmin("learning_rate").item()
     reported = errors.sel(learning_rate=rate).drop_sel(seed=TUNING_SEEDS)
     return {
         "TD": estimate(reported, np.mean),
@@ -67,29 +50,15 @@ def main(experiment: binary.Experiment) -> None:
             field, sizes = MEMORIES[memory]
             for size in experiment.some(sizes):
                 weights, best = best_possible(memory, size)
-                row = {
-                    "memory": memory,
-                    "λ or m": size,
-                    "weights": weights,
-                    "best": best,
-                }
+                row = {"memory": memory, "λ or m": size, "weights": weights, "best": best}
                 rows.append(row | td_row(experiment, memory, field, size))
             own = [row for row in rows if row["memory"] == memory]
             counts, colour = [row["weights"] for row in own], f"C{number}"
             plots.band(
-                axes,
-                counts,
-                [row["TD"] for row in own],
-                f"{memory}, TD",
-                color=colour,
-                marker="o",
+                axes, counts, [row["TD"] for row in own], f"{memory}, TD", color=colour, marker="o"
             )
             axes.plot(
-                counts,
-                [row["best"] for row in own],
-                "x--",
-                color=colour,
-                label=f"{memory}, best",
+                counts, [row["best"] for row in own], "x--", color=colour, label=f"{memory}, best"
             )
         plots.log_scale(axes, "x")
         axes.set(xlabel="weights", ylabel="value error")

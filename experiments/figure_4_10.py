@@ -16,13 +16,9 @@ def main(experiment: binary.Experiment) -> None:
             ends = {}
             for agent in experiment.some(["lsavg", "lmsvg"]):
                 results = memory_sweeps.sweep(experiment, task, agent)
-                ends[agent] = {
-                    n: memory_sweeps.pooled(final(results, n)) for n in VARIABLES
-                }
+                ends[agent] = {n: memory_sweeps.pooled(final(results, n)) for n in VARIABLES}
                 for axes, name in zip(panels, VARIABLES, strict=True):
-                    plots.curve(
-                        axes, memory_sweeps.pooled(results[name]), agent, np.mean
-                    )
+                    plots.curve(axes, memory_sweeps.pooled(results[name]), agent, np.mean)
                     axes.set_title(task)
             for axes in panels[:2]:
                 plots.log_scale(axes)

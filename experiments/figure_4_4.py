@@ -15,9 +15,7 @@ def episode(experiment: binary.Experiment, truncation: int, seed: int) -> np.nda
     task, agent, weights = cra.load_run(folder, seed, truncation=truncation)
     policy = agent.policy(task, weights)
     played, _ = cra.credit.rollout(task, policy, (), None, jax.random.key(0))
-    return np.array(
-        [played.observation[:-1, 0], played.action[:, 0], played.reward.cumsum()]
-    )
+    return np.array([played.observation[:-1, 0], played.action[:, 0], played.reward.cumsum()])
 
 
 def main(experiment: binary.Experiment) -> None:

@@ -6,17 +6,12 @@ from cra.cli import binary
 from cra.report import plots, summarize
 from experiments import table_b_1, table_b_2, tsvg_sweeps
 
-PUBLISHED: dict[str, Any] = {
-    "pendulum": table_b_1.PUBLISHED,
-    "cancer": table_b_2.PUBLISHED,
-}
+PUBLISHED: dict[str, Any] = {"pendulum": table_b_1.PUBLISHED, "cancer": table_b_2.PUBLISHED}
 
 
 def main(experiment: binary.Experiment) -> None:
     with plots.figure(experiment.path("figure_4_7.png"), 1, 2) as (row,):
-        for axes, (env, lengths) in zip(
-            row, tsvg_sweeps.TRUNCATIONS.items(), strict=True
-        ):
+        for axes, (env, lengths) in zip(row, tsvg_sweeps.TRUNCATIONS.items(), strict=True):
             rows = summarize(tsvg_sweeps.sweep(experiment, env, "truncation"))
             ours = [row["max_gradient"] for row in rows]
             plots.band(axes, lengths, ours, "ours", marker="o")

@@ -15,9 +15,7 @@ STEPS = (8, 12)  # in the distractor, and in recall
 CUES = slice(1, 4)
 
 
-def attention(
-    experiment: binary.Experiment, task_name: str, results: xr.Dataset
-) -> np.ndarray:
+def attention(experiment: binary.Experiment, task_name: str, results: xr.Dataset) -> np.ndarray:
     """LSAVG's mean weights [seed, STEPS, slot], over 256 episodes of its first setting."""
     folder = experiment.out / memory_sweeps.folder(task_name, "lsavg")
     setting, runs = next(summary.each_setting(results))
@@ -30,9 +28,7 @@ def attention(
         lsavg: Any = agent
         episodes, _, _ = lsavg.collect(task, lsavg_weights, jax.random.key(0), 256)
         encode = jax.vmap(lsavg.world(task).encode, (None, 0))
-        return encode(lsavg_weights.model, episodes)[1].mean(axis=0)[
-            np.array(STEPS), :-1
-        ]
+        return encode(lsavg_weights.model, episodes)[1].mean(axis=0)[np.array(STEPS), :-1]
 
     return np.array([mean_weights(run[2]) for run in loaded])
 
@@ -44,26 +40,15 @@ def main(experiment: binary.Experiment) -> None:
         for (left, right), task in zip(grid, memory_sweeps.TASKS, strict=True):
             for agent in experiment.some(memory_sweeps.agents_on(task)):
                 results = memory_sweeps.sweep(experiment, task, agent)
-                plots.curve(
-                    left, memory_sweeps.pooled(results["recall_return"]), agent, np.mean
-                )
+                plots.curve(left, memory_sweeps.pooled(results["recall_return"]), agent, np.mean)
                 for setting, runs in summary.each_setting(results):
-                    row = {
-                        "task": task,
-                        "agent": agent,
-                        "target_action": "-",
-                        **setting,
-                    }
+                    row = {"task": task, "agent": agent, "target_action": "-", **setting}
                     row["diverged"] = int(runs["diverged"].sum())
-                    row["recall_return"] = estimate(
-                        final(runs, "recall_return"), np.mean
-                    )
+                    row["recall_return"] = estimate(final(runs, "recall_return"), np.mean)
                     returns.append(row)
             plots.levels(left, summary.references(runs))
             left.set(title=task, ylim=(0, 2.1))
-            weights = attention(
-                experiment, task, memory_sweeps.sweep(experiment, task, "lsavg")
-            )
+            weights = attention(experiment, task, memory_sweeps.sweep(experiment, task, "lsavg"))
             attended.append({"task": task})
             for step, over_slots in zip(STEPS, weights.transpose(1, 2, 0), strict=True):
                 means = [estimate(over_seeds, np.mean) for over_seeds in over_slots]

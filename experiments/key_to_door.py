@@ -14,14 +14,8 @@ TUNING_SEEDS = [1000, 1001]
 AGENTS: dict[str, tuple[str, dict[str, Any]]] = {
     "hindsight_reward": ("hindsight", {}),
     "hindsight_reward_no_threshold": ("hindsight", {"agent.threshold": 0}),
-    "hindsight_state": (
-        "hindsight",
-        {"agent.statistic": "state", "agent.threshold": [0, 0.5]},
-    ),
-    "hindsight_return": (
-        "hindsight",
-        {"agent.statistic": "return", "agent.threshold": [0, 0.5]},
-    ),
+    "hindsight_state": ("hindsight", {"agent.statistic": "state", "agent.threshold": [0, 0.5]}),
+    "hindsight_return": ("hindsight", {"agent.statistic": "return", "agent.threshold": [0, 0.5]}),
     "reinforce_baseline": ("reinforce", {}),
     "reinforce": ("reinforce", {"agent.baseline": False}),
 }
@@ -32,22 +26,16 @@ def row(
 ) -> dict[str, Any]:
     """The scores of the setting that had the most success on the tuning seeds."""
     agent, own = AGENTS[label]
-    settings = (
-        GRID | own | {"env.length": length, "agent.env_steps": batches * 8 * length}
-    )
+    settings = GRID | own | {"env.length": length, "agent.env_steps": batches * 8 * length}
     name = f"key_to_door_{label}_{length}_{batches}"
-    trials = experiment.train(
-        f"{name}_tuning", "key_to_door", agent, settings, 1, TUNING_SEEDS
-    )
+    trials = experiment.train(f"{name}_tuning", "key_to_door", agent, settings, 1, TUNING_SEEDS)
     best, _ = max(
         summary.each_setting(trials),
         key=lambda trial: float(final(trial[1], "success").fillna(0).mean()),
     )
     settings |= {f"agent.{field}": value for field, value in best.items()}
     results = experiment.train(name, "key_to_door", agent, settings, 4)
-    means = {
-        n: estimate(final(results, n), np.mean) for n in ("success", "eval_return")
-    }
+    means = {n: estimate(final(results, n), np.mean) for n in ("success", "eval_return")}
     diverged = int(results["diverged"].sum())
     return {"agent": label, "length": length, "diverged": diverged, **means, **best}
 

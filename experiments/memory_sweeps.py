@@ -8,19 +8,22 @@ from cra.cli.binary import Experiment
 
 TASKS: dict[str, tuple[str, dict[str, Any]]] = {
     "passive": ("passive_memory", {}),
-    "active": ("active_memory", {"env.target_action": [1, -1]}),
-    "pendulum": (
-        "active_memory",
-        {"env.target_action": [1, -1], "env.distractor": "pendulum"},
-    ),
+    "active": ("active_memory", {}),
+    "pendulum": ("active_memory", {"env.distractor": "pendulum"}),
 }
 AGENTS: dict[str, tuple[str, dict[str, Any]]] = {
     "lsavg": ("lsavg", {}),
     "lmsvg": ("lmsvg", {}),
     "lsvg": ("lsvg", {}),
+    "lsavg_to_actions": ("lsavg", {"agent.skip_to": "actions"}),
     "lsavg_skips_stopped": ("lsavg", {"agent.skip_gradient": False}),
     "lsvg_untruncated": ("lsvg", {"agent.truncation": 15}),
 }
+
+
+def agents_on(task: str) -> list[str]:
+    """The last three concern credit for the first phase, which the passive task has no use for."""
+    return list(AGENTS)[: 3 if task == "passive" else None]
 
 
 def folder(task: str, agent: str) -> str:
@@ -29,18 +32,12 @@ def folder(task: str, agent: str) -> str:
 
 def sweep(experiment: Experiment, task: str, agent: str) -> xr.Dataset:
     (env, env_settings), (name, settings) = TASKS[task], AGENTS[agent]
+    if task != "passive" and name != "lsvg":
+        # An agent that drifts one way by chance would seem to solve one sign.
+        env_settings = env_settings | {"env.target_action": [1, -1]}
     return experiment.train(folder(task, agent), env, name, env_settings | settings, 10)
 
 
 def pooled(curves: xr.DataArray) -> xr.DataArray:
     """One row for each seed: the mean over the two signs, which share its randomness."""
-    return (
-        curves.mean("target_action", skipna=False)
-        if "target_action" in curves.dims
-        else curves
-    )
-
-
-def agents_on(task: str) -> list[str]:
-    """The controls concern credit for the first phase, which the passive task does not need."""
-    return list(AGENTS)[: 3 if task == "passive" else None]
+    return curves.mean("target_action", skipna=False) if "target_action" in curves.dims else curves

@@ -20,12 +20,9 @@ def main(experiment: binary.Experiment) -> None:
         for label in experiment.some(list(AGENTS)):
             agent, settings = AGENTS[label]
             name = f"recommended_{env}_{label.replace(' ', '_')}"
-            for row in summarize(
-                experiment.train(name, env, agent, TASKS[env] | settings, 1)
-            ):
+            for row in summarize(experiment.train(name, env, agent, TASKS[env] | settings, 1)):
                 shown = {
-                    n: row.get(n, "-")
-                    for n in ("truncation", "diverged", "eval_return", "optimum")
+                    n: row.get(n, "-") for n in ("truncation", "diverged", "eval_return", "optimum")
                 }
                 rows.append({"task": env, "agent": label, **shown})
     experiment.table("recommended_agent", rows)

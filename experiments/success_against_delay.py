@@ -9,32 +9,23 @@ from cra.report import estimate, final, plots
 from experiments import key_to_door, timed_tmazes, tmaze
 
 DELAYS = [7, 70]
-LATENT: dict[str, dict[str, Any]] = {
-    "lsavg": {},
-    "lsavg_skips_stopped": {"agent.skip_gradient": False},
-}
-UPDATES = 2500
+UPDATES = 1500
+# Over a long episode few steps pay, and both costs would outweigh what those teach.
+LONG = {"agent.skip_to": "actions", "agent.attention_cost": 0, "agent.output_penalty": 0.02}
+LATENT = {"lsavg_to_actions": LONG, "skips_stopped": LONG | {"agent.skip_gradient": False}}
 
 
 def value_gradients(experiment: binary.Experiment) -> list[dict[str, Any]]:
     rows = []
     for label in experiment.some(list(LATENT)):
         for delay in experiment.some(DELAYS):
-            settings = LATENT[label] | {
-                "env.delay": delay,
-                "agent.env_steps": UPDATES * 24 * (delay + 8),
-            }
-            results = experiment.train(
-                f"{label}_delay_{delay}", "active_memory", "lsavg", settings, 5
-            )
+            settings = {"env.delay": delay, "agent.env_steps": UPDATES * 16 * (delay + 8)}
+            name = f"{label}_delay_{delay}"
+            results = experiment.train(name, "active_memory", "lsavg", settings | LATENT[label], 2)
             recall = estimate(final(results, "recall_return"), np.mean)
+            diverged = int(results["diverged"].sum())
             rows.append(
-                {
-                    "agent": label,
-                    "delay": delay,
-                    "diverged": int(results["diverged"].sum()),
-                    "recall_return": recall,
-                }
+                {"agent": label, "delay": delay, "diverged": diverged, "recall_return": recall}
             )
     return rows
 
@@ -43,11 +34,7 @@ def main(experiment: binary.Experiment) -> None:
     latent = value_gradients(experiment)
     panels = {
         "value gradients, active_memory": (latent, "delay", "recall_return"),
-        "policy gradients, key_to_door": (
-            key_to_door.by_length(experiment),
-            "length",
-            "success",
-        ),
+        "policy gradients, key_to_door": (key_to_door.by_length(experiment), "length", "success"),
         "PPO, tmaze": (tmaze.by_length(experiment), "length", "success"),
         "PPO with traces, tmaze_active": (
             timed_tmazes.active_by_length(experiment),

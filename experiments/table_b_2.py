@@ -36,11 +36,7 @@ def main(experiment: binary.Experiment) -> None:
     clock = experiment.train("tsvg_cancer_clock", "cancer", "tsvg", {"env.clock": True})
     (ours,) = summarize(clock)
     rows.append(
-        {
-            "setting": "N=100, clock",
-            "diverged": ours["diverged"],
-            "return": ours["eval_return"],
-        }
+        {"setting": "N=100, clock", "diverged": ours["diverged"], "return": ours["eval_return"]}
     )
     experiment.table("table_b_2", rows)
 

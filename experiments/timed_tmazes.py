@@ -25,26 +25,16 @@ CONTROLS: dict[str, dict[str, Any]] = {
 
 
 def run(
-    experiment: binary.Experiment,
-    env: str,
-    length: int,
-    steps: int,
-    label: str = "defaults",
+    experiment: binary.Experiment, env: str, length: int, steps: int, label: str = "defaults"
 ) -> dict[str, Any]:
-    settings = {
-        "env.length": length,
-        "agent.env_steps": steps,
-        **CONTROLS.get(label, {}),
-    }
+    settings = {"env.length": length, "agent.env_steps": steps, **CONTROLS.get(label, {})}
     results = experiment.train(f"{env}_{label}_{length}", env, "ppo", settings, 4)
     return {"task": env, "length": length, "agent": label, **tmaze.scores(results)}
 
 
 def active_by_length(experiment: binary.Experiment) -> list[dict[str, Any]]:
     rows = [run(experiment, *case) for case in experiment.some(CASES[:3])]
-    return rows + [
-        run(experiment, *case, "no_repeat") for case in experiment.some(CASES[:2])
-    ]
+    return rows + [run(experiment, *case, "no_repeat") for case in experiment.some(CASES[:2])]
 
 
 def main(experiment: binary.Experiment) -> None:

@@ -9,14 +9,18 @@ from cra.cli import binary
 from cra.report import estimate, final, plots
 
 STEPS_PER_CELL = 96_000  # which makes the default budget at length 64
-LENGTHS = {
-    "trace": [8, 16, 32, 64, 256],
-    "window": [8, 16],
-    "gru": [8, 16],
-    "none": [8, 16],
+AGENTS: dict[str, tuple[list[int], dict[str, Any]]] = {
+    "trace": ([8, 16, 64], {}),
+    "trace_repeat": (
+        [256],
+        {"agent.repeat": 32, "agent.barrier": 0.02, "agent.env_steps": 20_480_000},
+    ),
+    "window": ([8, 16], {"agent.memory": "window"}),
+    "gru": ([8, 16], {"agent.memory": "gru"}),
+    "none": ([8, 16], {"agent.memory": "none"}),
 }
-# A window of 64 costs fifteen times what traces do, so it gets fewer steps.
-SHORT_BUDGET = 1_024_000
+# A window of 64 has 32 times the inputs of the traces, so it is compared on fewer steps.
+SHORT_BUDGET = 512_000
 PAPER: dict[str, Any] = {
     "agent.decay": 0.985,
     "agent.learning_rate": 3e-4,
@@ -41,21 +45,16 @@ def scores(results: xr.Dataset) -> dict[str, Any]:
 def run(
     experiment: binary.Experiment, label: str, length: int, settings: dict[str, Any]
 ) -> dict[str, Any]:
-    budget = {
-        "env.length": length,
-        "agent.env_steps": min(STEPS_PER_CELL * length, 20_480_000),
-    }
-    results = experiment.train(
-        f"tmaze_{label}_{length}", "tmaze", "ppo", budget | settings, 4
-    )
+    budget = {"env.length": length, "agent.env_steps": STEPS_PER_CELL * length}
+    results = experiment.train(f"tmaze_{label}_{length}", "tmaze", "ppo", budget | settings, 4)
     return {"agent": label, "length": length, **scores(results)}
 
 
 def by_length(experiment: binary.Experiment) -> list[dict[str, Any]]:
     return [
-        run(experiment, memory, length, {"agent.memory": memory})
-        for memory in experiment.some(list(LENGTHS))
-        for length in experiment.some(LENGTHS[memory])
+        run(experiment, label, length, settings)
+        for label, (lengths, settings) in experiment.some(list(AGENTS.items()))
+        for length in experiment.some(lengths)
     ]
 
 
@@ -69,9 +68,7 @@ def main(experiment: binary.Experiment) -> None:
         short = {"agent.env_steps": SHORT_BUDGET}
         rows.append(run(experiment, "paper_settings", 64, PAPER))
         rows.append(run(experiment, "trace_short", 64, short))
-        rows.append(
-            run(experiment, "window_short", 64, short | {"agent.memory": "window"})
-        )
+        rows.append(run(experiment, "window_short", 64, short | {"agent.memory": "window"}))
     experiment.table("tmaze", rows)
 
 

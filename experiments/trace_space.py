@@ -19,17 +19,13 @@ def main(experiment: binary.Experiment) -> None:
     with plots.figure(experiment.path("trace_space.png"), 2, 3) as grid:
         for axes, decay in zip(grid.flat, DECAYS, strict=True):
             trace = memory.Trace(decay)
-            traces = jax.vmap(memory.scan, (None, 0))(trace, np.eye(3)[histories])[1][
-                :, -1
-            ]
+            traces = jax.vmap(memory.scan, (None, 0))(trace, np.eye(3)[histories])[1][:, -1]
             # As if the history had repeated for ever, which puts it on the simplex.
             points = traces / (1 - decay**length) @ CORNERS
             axes.scatter(*points.T, c=histories[:, -1], s=0.3, cmap="brg", linewidths=0)
             bound = "=" if decay <= 0.5 else "≤"
             dimension = memory.theory.dimension(3, decay)
-            axes.set(
-                title=f"λ = {decay}, dimension {bound} {dimension:.2f}", aspect="equal"
-            )
+            axes.set(title=f"λ = {decay}, dimension {bound} {dimension:.2f}", aspect="equal")
             axes.set_axis_off()
 
 

@@ -32,14 +32,7 @@ class Problem(NamedTuple):
         policy, other = rng.dirichlet(3 * np.ones(actions), (2, states))
         reward = rng.integers(-1, 3, (states, actions)) / 10
         discount = [1.0, 0.5, 0.9][seed % 3]
-        return cls(
-            transition,
-            reward,
-            horizon,
-            discount,
-            policy,
-            other if off_policy else policy,
-        )
+        return cls(transition, reward, horizon, discount, policy, other if off_policy else policy)
 
     def paths(self, policy):
         """Every possible episode from state 0."""
@@ -49,8 +42,7 @@ class Problem(NamedTuple):
                 pairs = list(zip((0, *later), actions, strict=True))
                 chance = math.prod(policy[pair] for pair in pairs)
                 chance *= math.prod(
-                    self.transition[pair][s]
-                    for pair, s in zip(pairs, later, strict=False)
+                    self.transition[pair][s] for pair, s in zip(pairs, later, strict=False)
                 )
                 if chance:
                     rewards = tuple(self.reward[pair] for pair in pairs)
@@ -94,6 +86,5 @@ class Problem(NamedTuple):
             for t in range(1, self.horizon)
         }
         return lambda path: (
-            self.reward[0]
-            + sum(self.discount**t * term(path) for t, term in terms.items())
+            self.reward[0] + sum(self.discount**t * term(path) for t, term in terms.items())
         )

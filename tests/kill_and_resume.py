@@ -16,20 +16,8 @@ from support import contents
 import cra
 
 TRAIN = [
-    *(
-        sys.executable,
-        "-m",
-        "cra",
-        "train",
-        "--env=cancer",
-        "--agent=tsvg",
-        "--seeds=3",
-    ),
-    *(
-        "--agent.truncation=10,100",
-        "--env.clock=false,true",
-        "--agent.env_steps=200000",
-    ),
+    *(sys.executable, "-m", "cra", "train", "--env=cancer", "--agent=tsvg", "--seeds=3"),
+    *("--agent.truncation=10,100", "--env.clock=false,true", "--agent.env_steps=200000"),
     "--save_seconds=0",  # Saving all the time makes a kill in mid-write likely.
 ]
 
@@ -60,24 +48,18 @@ def main(kills):
                 time.sleep(rng.uniform(0, 1.5 if waits else 8))
                 if killed < kills:
                     process.send_signal(
-                        signal.SIGINT
-                        if waits and rng.random() < 0.2
-                        else signal.SIGKILL
+                        signal.SIGINT if waits and rng.random() < 0.2 else signal.SIGKILL
                     )
                 errors = process.communicate()[1]
                 if process.returncode == 0:
                     break
-                assert process.returncode in (130, -signal.SIGKILL, -signal.SIGINT), (
-                    errors
-                )
+                assert process.returncode in (130, -signal.SIGKILL, -signal.SIGINT), errors
                 killed += 1
                 in_mid_write += any(out.rglob("*.partial"))
                 if (out / "results.nc").exists():
                     cra.load_results(out)
             assert contents(out) == contents(straight), f"sweep {sweeps} differs"
-    print(
-        f"{killed} kills, {in_mid_write} in mid-write, over {sweeps} sweeps: every file is equal"
-    )
+    print(f"{killed} kills, {in_mid_write} in mid-write, over {sweeps} sweeps: every file is equal")
 
 
 if __name__ == "__main__":

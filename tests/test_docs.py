@@ -12,14 +12,10 @@ PAGES = [*ROOT.glob("*.md"), *sorted(ROOT.glob("docs/*.md"))]
 
 
 def blocks(page, language):
-    return re.findall(
-        rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.S | re.M
-    )
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.S | re.M)
 
 
-@pytest.mark.parametrize(
-    "page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name
-)
+@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
 def test_examples_run(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     exec("\n".join(blocks(page, "python")), {})
@@ -33,11 +29,7 @@ def test_the_guides_task_passes_the_checker_and_is_learned(tmp_path, monkeypatch
     (tmp_path / "glider.py").write_text(source)
     monkeypatch.syspath_prepend(tmp_path)
     results = cra.train(
-        "glider:Glider",
-        "svg",
-        {"agent.env_steps": 50_000},
-        out=tmp_path / "out",
-        seeds=1,
+        "glider:Glider", "svg", {"agent.env_steps": 50_000}, out=tmp_path / "out", seeds=1
     )
     cra.audit.check_task(sys.modules["glider"].Glider())
     assert results["eval_return"][0, -1] > max(-15, results["eval_return"][0, 0])

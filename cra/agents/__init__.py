@@ -7,14 +7,4 @@ from cra.agents.reinforce import Reinforce
 from cra.agents.td import TD
 from cra.agents.tsvg import SVG, TSVG
 
-__all__ = [
-    "LMSVG",
-    "LSAVG",
-    "LSVG",
-    "PPO",
-    "SVG",
-    "TD",
-    "TSVG",
-    "Hindsight",
-    "Reinforce",
-]
+__all__ = ["LMSVG", "LSAVG", "LSVG", "PPO", "SVG", "TD", "TSVG", "Hindsight", "Reinforce"]

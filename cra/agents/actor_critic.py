@@ -53,17 +53,13 @@ class ActorCritic:
         blank = jnp.zeros(self.distribution.outputs)
         sample = self.distribution.sample(blank, blank, blank)
         repetition = Repetition(jnp.zeros(size), jnp.int32(-1), sample)
-        return Recall(
-            self.fixed.start(size), recurrent, repetition if self.repeat > 1 else None
-        )
+        return Recall(self.fixed.start(size), recurrent, repetition if self.repeat > 1 else None)
 
     def step(self, state: Recall, observation: Array) -> Recall:
         last = state.repetition
         if last is not None:
             same = (observation == last.observation).all()
-            last = Repetition(
-                observation, same * (last.age + 1) % self.repeat, last.sample
-            )
+            last = Repetition(observation, same * (last.age + 1) % self.repeat, last.sample)
         return Recall(self.fixed.step(state.fixed, observation), state.recurrent, last)
 
     def read(self, state: Recall) -> Array:
@@ -71,9 +67,7 @@ class ActorCritic:
 
     def decides(self, state: Recall) -> Array:
         """Whether this step takes a new action."""
-        return (
-            jnp.array(True) if state.repetition is None else state.repetition.age == 0
-        )
+        return jnp.array(True) if state.repetition is None else state.repetition.age == 0
 
     def init(self, key: Array) -> Weights:
         actor_key, critic_key, gru_key = jax.random.split(key, 3)
@@ -119,9 +113,7 @@ class ActorCritic:
         output: Any = self._network(1).apply(weights.params["critic"], features)
         return output[..., 0] * self.value_scale(weights)
 
-    def act(
-        self, weights: Weights, state: Recall, noise: Array
-    ) -> tuple[Array, Any, Recall]:
+    def act(self, weights: Weights, state: Recall, noise: Array) -> tuple[Array, Any, Recall]:
         """The action; the features, output and sample behind it; and the new state."""
         features, state = self.features(weights, state)
         output = self.output(weights, features)

@@ -29,6 +29,4 @@ class Learner(Budgeted):
     max_grad_norm: float = setting(1.0, "Gradients are clipped to this norm.", above=0)
     width: int = setting(32, "Units in each hidden layer.", static=True, at_least=1)
     depth: int = setting(2, "Hidden layers.", static=True, at_least=1, at_most=100)
-    eval_episodes: int = setting(
-        256, "Episodes per evaluation.", static=True, at_least=1
-    )
+    eval_episodes: int = setting(256, "Episodes per evaluation.", static=True, at_least=1)

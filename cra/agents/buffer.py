@@ -17,9 +17,7 @@ def empty(task: Task, capacity: int) -> Trajectory:
     )
 
 
-def add(
-    buffer: Trajectory, episodes: Trajectory, index: Array
-) -> tuple[Trajectory, Array]:
+def add(buffer: Trajectory, episodes: Trajectory, index: Array) -> tuple[Trajectory, Array]:
     """Write batch number `index` over the oldest episodes. Also returns how many are held."""
     capacity, batch = len(buffer.reward), len(episodes.reward)
     slots = ((index % capacity) * batch + jnp.arange(batch)) % capacity
@@ -33,9 +31,7 @@ def sample_episodes(
     return trees.take(buffer, _below(held, key, shape))
 
 
-def sample_steps(
-    buffer: Trajectory, held: Array, key: Array, shape: tuple[int, ...]
-) -> Trajectory:
+def sample_steps(buffer: Trajectory, held: Array, key: Array, shape: tuple[int, ...]) -> Trajectory:
     """Episodes of one step each. Some may be padding."""
     horizon = buffer.reward.shape[1]
     drawn = _below(jnp.array([held, horizon]), key, (*shape, 2))

@@ -35,9 +35,7 @@ class Critic:
         return MLP(self.hidden, 1, nn.silu)
 
     def init(self, key: Array, features: Array) -> CriticWeights:
-        return CriticWeights(
-            self._network.init(key, jnp.append(features, 0)), Moments.empty(1)
-        )
+        return CriticWeights(self._network.init(key, jnp.append(features, 0)), Moments.empty(1))
 
     def value(self, weights: CriticWeights, features: Array, time: Array) -> Array:
         inputs = jnp.append(features, 2 * time / self.horizon - 1)
@@ -65,9 +63,7 @@ class Critic:
         def interleave(x: Array) -> Array:
             """[_STEPS, rows, ...], each with steps from all over the episodes."""
             rows = x.reshape(alive.size, *x.shape[2:])
-            rows = jnp.pad(
-                rows, [(0, -alive.size % _STEPS)] + [(0, 0)] * (rows.ndim - 1)
-            )
+            rows = jnp.pad(rows, [(0, -alive.size % _STEPS)] + [(0, 0)] * (rows.ndim - 1))
             return rows.reshape(-1, _STEPS, *rows.shape[1:]).swapaxes(0, 1)
 
         def loss(params: Any, batch: Any) -> Array:

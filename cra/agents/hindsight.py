@@ -46,9 +46,7 @@ class Hindsight(PolicyGradient):
 
     def check(self, task: Task) -> Mapping[str, str]:
         if not isinstance(distributions.for_task(task), distributions.Categorical):
-            raise InputError(
-                f"hindsight needs discrete actions, and {task.name}'s are not"
-            )
+            raise InputError(f"hindsight needs discrete actions, and {task.name}'s are not")
         return {}
 
     def init_helper(self, task: Task, key: Array) -> tuple[Any, Any]:
@@ -61,11 +59,7 @@ class Hindsight(PolicyGradient):
         return params | {"code": self._code.init(code_key, statistic)}, ()
 
     def accumulate(self, statistics: Any, episodes: Trajectory) -> Any:
-        return (
-            statistics.add(episodes.reward)
-            if self.statistic == "reward"
-            else statistics
-        )
+        return statistics.add(episodes.reward) if self.statistic == "reward" else statistics
 
     def surrogate(
         self, task: Task, weights: Weights, episode: Trajectory, output: Array
@@ -79,13 +73,9 @@ class Hindsight(PolicyGradient):
         network: Any = self._evidence(task).apply(
             weights.helper["evidence"], episode.observation[:-1]
         )
-        evidence = jnp.einsum(
-            "tae,tje->taj", network.reshape(*output.shape, -1), outcomes.code
-        )
+        evidence = jnp.einsum("tae,tje->taj", network.reshape(*output.shape, -1), outcomes.code)
         posterior = log_hindsight(prior, evidence)
-        loss = -(taken[..., None] * posterior * outcomes.weight[:, None]).sum() / len(
-            output
-        )
+        loss = -(taken[..., None] * posterior * outcomes.weight[:, None]).sum() / len(output)
         earned = hindsight_credit(prior, posterior, outcomes.reward, self.threshold)
         earned += taken * outcomes.rest[:, None]
         return (log_policy * lax.stop_gradient(earned)).sum(), loss
@@ -123,6 +113,4 @@ class Hindsight(PolicyGradient):
         # Rare rewards count as much as common ones.
         weight = later / (steps * vocabulary.frequency)
         code = jnp.eye(self.outcomes)[None]
-        return Outcomes(
-            code, later * vocabulary.values, weight, reward + after(unlisted)
-        )
+        return Outcomes(code, later * vocabulary.values, weight, reward + after(unlisted))

@@ -17,47 +17,30 @@ from cra.agents.value_gradient import ValueGradient
 from cra.agents.world import Model
 from cra.core import Metrics, Task, Trajectory, actions, setting
 from cra.credit.rollout import Hidden
-from cra.credit.truncation import clip_credit
-from cra.models.encoders import (
-    AttentionEncoder,
-    Encoder,
-    RecurrentEncoder,
-    TraceEncoder,
-)
+from cra.models.encoders import AttentionEncoder, Encoder, RecurrentEncoder, TraceEncoder
 from cra.models.latent import LatentModel, previous_actions
 
 
 class Latent(ValueGradient):
     """What the latent agents share. Each supplies an encoder."""
 
-    env_steps: int = 900_000
-    learning_rate: float = 5e-4
+    env_steps: int = 600_000
+    learning_rate: float = 7e-4
     truncation: int = 4
     noise: float = 0.1
     buffer_episodes: int = 2048
     model_steps: int = 1
     model_batch: int = setting(32, "Episodes per model step.", static=True, at_least=1)
     model_learning_rate: float = 6e-3
-    random_episodes: int = setting(
-        8,
-        "Episodes of random actions per update, for the model alone.",
-        static=True,
-        at_least=0,
-    )
     latent: int = setting(16, "Size of the latent state.", static=True, at_least=1)
-    decoder_weight: float = setting(0.01, "Weight of the decoder's loss.", at_least=0)
+    decoder_weight: float = setting(0.001, "Weight of the decoder's loss.", at_least=0)
     transition_weight: float = setting(1.0, "Weight of the transition's loss.", above=0)
-    huber: float = setting(0.1, "Reward errors past this count linearly.", above=0)
+    huber: float = setting(0.1, "Reward and transition errors past this count linearly.", above=0)
     output_penalty: float = setting(
-        0.01, "Penalty on the policy's squared output, against saturation.", at_least=0
-    )
-    credit_clip: float = setting(
-        1.0,
-        "Limit on each action's credit, so that large rewards do not drown small ones.",
-        above=0,
+        0.04, "Penalty on the policy's squared output, against saturation.", at_least=0
     )
     wait: float = setting(
-        0.1, "Share of the budget in which only the model learns.", at_least=0, below=1
+        0.25, "Share of the budget in which only the model learns.", at_least=0, below=1
     )
 
     activation = staticmethod(nn.silu)
@@ -75,9 +58,7 @@ class Latent(ValueGradient):
             self.model_width,
         )
 
-    def skip_weights(
-        self, attention: Array, episode: Trajectory
-    ) -> credit.Skips | None:
+    def skip_weights(self, attention: Array, episode: Trajectory) -> credit.Skips | None:
         return None
 
     def world(self, task: Task) -> "LatentWorld":
@@ -95,24 +76,6 @@ class Latent(ValueGradient):
         decay = jnp.interp(progress, jnp.array([0.5, 1.0]), jnp.array([1.0, 0.05]))
         policy = self.learning_rate * decay * (progress >= self.wait)
         return policy, self.model_learning_rate * decay
-
-    def steps_per_update(self, task: Task) -> int:
-        return (self.episodes + self.random_episodes) * task.horizon
-
-    def experience(self, task: Task, played: Trajectory, key: Array) -> Trajectory:
-        space, (noise_key, task_key) = task.action_space, jax.random.split(key)
-
-        def act(observation: Array, memory: Any, noise: Array) -> tuple[Array, Any]:
-            return actions.squash(space, noise), memory
-
-        shape = self.random_episodes, task.horizon, actions.action_size(space)
-        random, _ = jax.vmap(functools.partial(credit.rollout, task, act, ()))(
-            jax.random.normal(noise_key, shape), jax.random.split(task_key, shape[0])
-        )
-        return jax.tree.map(lambda *parts: jnp.concatenate(parts), played, random)
-
-    def temper(self, action: Array) -> Array:
-        return clip_credit(action, self.credit_clip)
 
     def penalty(self, output: Array) -> Array:
         return self.output_penalty * (output**2).sum()
@@ -136,9 +99,7 @@ class LSVG(Tracing, Latent):
     def encoder_for(self, task: Task, progress: Array | float) -> Encoder:
         if self.encoder == "gru":
             return RecurrentEncoder(_pair_size(task), self.latent)
-        return TraceEncoder(
-            _pair_size(task), self.latent, self.model_width, self.trace(task)
-        )
+        return TraceEncoder(_pair_size(task), self.latent, self.model_width, self.trace(task))
 
 
 class LMSVG(Latent):
@@ -152,7 +113,7 @@ class LMSVG(Latent):
         below=1,
     )
     attention_cost: float = setting(
-        0.01,
+        0.005,
         "Cost of attending past the first slot, so that idle steps make no skips.",
         at_least=0,
     )
@@ -163,12 +124,7 @@ class LMSVG(Latent):
     def encoder_for(self, task: Task, progress: Array | float) -> Encoder:
         stage = (jnp.array([0.5, 1]) * self.soft_attention <= progress).sum()
         return AttentionEncoder(
-            _pair_size(task),
-            self.latent,
-            self.model_width,
-            task.horizon,
-            self.k,
-            stage,
+            _pair_size(task), self.latent, self.model_width, task.horizon, self.k, stage
         )
 
 
@@ -180,9 +136,7 @@ class LSAVG(LMSVG):
         "Credit reaches the attended states through the model, or the attended actions directly.",
         choices=("states", "actions"),
     )
-    skip_gradient: bool = setting(
-        True, "False stops credit at the skips, as a control."
-    )
+    skip_gradient: bool = setting(True, "False stops credit at the skips, as a control.")
 
     def latent_model(self, task: Task, progress: Array | float = 1.0) -> LatentModel:
         model = super().latent_model(task, progress)
@@ -209,14 +163,10 @@ class LatentWorld:
         latent = self.agent.latent_model(self.task)
         return latent.encoder.initial_memory(), jnp.zeros(latent.action_size)
 
-    def perceive(
-        self, model: Model, memory: Any, observation: Array
-    ) -> tuple[Array, Any]:
+    def perceive(self, model: Model, memory: Any, observation: Array) -> tuple[Array, Any]:
         past, action = memory
         pair = jnp.concatenate([observation, action])
-        latent, past = self._latent(model).encoder.step(
-            model.params["encoder"], past, pair
-        )
+        latent, past = self._latent(model).encoder.step(model.params["encoder"], past, pair)
         return latent, (past, action)
 
     def remember(self, memory: Any, action: Array) -> Any:
@@ -227,14 +177,10 @@ class LatentWorld:
 
     def loss(self, model: Model, batch: Trajectory) -> tuple[Array, Metrics]:
         agent = self.agent
-        losses = functools.partial(
-            self._latent(model).losses, model.params, huber=agent.huber
-        )
+        losses = functools.partial(self._latent(model).losses, model.params, huber=agent.huber)
         each = jax.vmap(lambda episode: losses(_flat_actions(episode)))(batch)
         mean = jax.tree.map(jnp.mean, each)
-        return sum(
-            weight * mean[name] for name, weight in agent.loss_weights().items()
-        ), mean
+        return sum(weight * mean[name] for name, weight in agent.loss_weights().items()), mean
 
     def encode(self, model: Model, episode: Trajectory) -> tuple[Array, Any]:
         """An episode's latent states and attention."""

@@ -29,9 +29,7 @@ class Tracing(Settings):
 
     def trace(self, task: Task) -> Trace:
         slowest: Array | float = (
-            theory.tmaze_trace(task.memory_span)[0]
-            if self.decay is None
-            else self.decay
+            theory.tmaze_trace(task.memory_span)[0] if self.decay is None else self.decay
         )
         shares = [number / (self.traces - 1) for number in range(self.traces - 1)]
         return Trace([*(1 - (1 - slowest) ** share for share in shares), slowest])

@@ -50,9 +50,7 @@ class PPO(Remembering, Learner):
     learning_rate: float = 1e-3
     max_grad_norm: float = 0.5
     eval_episodes: int = 128
-    memory: str = setting(
-        "trace", "What the agent sees.", choices=(*FIXED_MEMORIES, "gru")
-    )
+    memory: str = setting("trace", "What the agent sees.", choices=(*FIXED_MEMORIES, "gru"))
     envs: int = setting(16, "Environments run side by side.", static=True, at_least=1)
     rollout: int | None = setting(
         128,
@@ -77,9 +75,7 @@ class PPO(Remembering, Learner):
         static=True,
         at_least=1,
     )
-    standardize: bool = setting(
-        True, "Scale inputs, values and advantages by running statistics."
-    )
+    standardize: bool = setting(True, "Scale inputs, values and advantages by running statistics.")
     greedy: bool = setting(False, "Evaluate the likeliest actions, not sampled ones.")
 
     def network(self, task: Task) -> ActorCritic:
@@ -96,9 +92,7 @@ class PPO(Remembering, Learner):
     def check(self, task: Task) -> Mapping[str, str]:
         distributions.for_task(task)
         steps = self.steps_per_update(task)
-        name, count = (
-            ("envs", self.envs) if self.memory == "gru" else ("envs × rollout", steps)
-        )
+        name, count = ("envs", self.envs) if self.memory == "gru" else ("envs × rollout", steps)
         if count % self.minibatches or steps < 2 * self.minibatches:
             raise InputError(
                 f"minibatches is {self.minibatches}, but must divide {name} = {count} "
@@ -116,18 +110,14 @@ class PPO(Remembering, Learner):
         cursors = jax.vmap(begin)(jax.random.split(task_key, self.envs))
         return State(weights, adam.init(weights.params), cursors)
 
-    def update(
-        self, task: Task, state: State, key: Array, index: Array
-    ) -> tuple[State, Metrics]:
+    def update(self, task: Task, state: State, key: Array, index: Array) -> tuple[State, Metrics]:
         collect_key, shuffle_key = jax.random.split(key)
         cursors, batch, seen = self.collect(task, state, collect_key)
         rate = self.learning_rate * (1 - self.progress(task, index))
 
         def track(moments: Moments, values: Array) -> Moments:
             return (
-                moments.recent(_RECENT).add(values, batch.decided)
-                if self.standardize
-                else moments
+                moments.recent(_RECENT).add(values, batch.decided) if self.standardize else moments
             )
 
         weights = state.weights._replace(
@@ -136,20 +126,14 @@ class PPO(Remembering, Learner):
 
         def descend(carry: Any, chosen: Array) -> tuple[Any, Metrics]:
             def loss(params: Any) -> tuple[Array, Metrics]:
-                return self.loss(
-                    task, weights._replace(params=params), trees.take(batch, chosen)
-                )
+                return self.loss(task, weights._replace(params=params), trees.take(batch, chosen))
 
             gradient, metrics = jax.grad(loss, has_aux=True)(carry[0])
-            *carry, norm = adam.step(
-                carry[0], carry[1], gradient, rate, self.max_grad_norm
-            )
+            *carry, norm = adam.step(carry[0], carry[1], gradient, rate, self.max_grad_norm)
             return carry, {"grad_norm": norm, **metrics}
 
         # One sort for each epoch, where `jax.random.permutation` would take two.
-        orders = jax.random.bits(
-            shuffle_key, (self.epochs, len(batch.target))
-        ).argsort()
+        orders = jax.random.bits(shuffle_key, (self.epochs, len(batch.target))).argsort()
         (params, optimizer), metrics = lax.scan(
             descend,
             [weights.params, state.optimizer],
@@ -165,16 +149,12 @@ class PPO(Remembering, Learner):
 
     def evaluate(self, task: Task, state: State, key: Array) -> Metrics:
         policy = self.policy(task, state.weights)
-        return credit.evaluate(
-            task, policy, key, self.eval_episodes, noisy=not self.greedy
-        )
+        return credit.evaluate(task, policy, key, self.eval_episodes, noisy=not self.greedy)
 
     def policy(self, task: Task, weights: Weights) -> Policy:
         return self.network(task).policy(weights)
 
-    def collect(
-        self, task: Task, state: State, key: Array
-    ) -> tuple[stream.Cursor, Batch, Array]:
+    def collect(self, task: Task, state: State, key: Array) -> tuple[stream.Cursor, Batch, Array]:
         """Act in every environment. Also returns the inputs before standardising."""
         network, weights = self.network(task), state.weights
         choice, length = network.distribution, self.rollout or task.horizon
@@ -218,24 +198,16 @@ class PPO(Remembering, Learner):
             replay = functools.partial(memory.scan, network.gru(weights))
             _, features = jax.vmap(replay)(batch.inputs, batch.starts, batch.recurrent)
         output = network.output(weights, features)
-        log_ratio = (
-            choice.log_probability(spread, output, batch.sample) - batch.log_probability
-        )
+        log_ratio = choice.log_probability(spread, output, batch.sample) - batch.log_probability
         ratio = jnp.exp(log_ratio)
         advantage = batch.advantage - mean(batch.advantage)
         # Scaled by its own spread, a minibatch that holds no reward would be all noise.
-        variance = (
-            weights.advantages.variance[0] if self.standardize else mean(advantage**2)
-        )
+        variance = weights.advantages.variance[0] if self.standardize else mean(advantage**2)
         advantage /= jnp.sqrt(variance) + 1e-8
         gain = mean(
-            jnp.minimum(
-                ratio * advantage, ratio.clip(1 - self.clip, 1 + self.clip) * advantage
-            )
+            jnp.minimum(ratio * advantage, ratio.clip(1 - self.clip, 1 + self.clip) * advantage)
         )
-        error = (network.value(weights, features) - batch.target) / network.value_scale(
-            weights
-        )
+        error = (network.value(weights, features) - batch.target) / network.value_scale(weights)
         metrics = {
             "value_loss": mean(error**2) / 2,
             "policy_entropy": mean(choice.entropy(spread, output, batch.noise)),
@@ -254,9 +226,7 @@ class PPO(Remembering, Learner):
             return network.value(weights, network.features(weights, recall)[0])
 
         # Only the last step and cut-off episodes lead where the stream does not go on.
-        (cut,) = jnp.nonzero(
-            steps.truncated, size=1 + last // task.horizon, fill_value=last
-        )
+        (cut,) = jnp.nonzero(steps.truncated, size=1 + last // task.horizon, fill_value=last)
         beyond = jnp.append(cut, last)
         reached = jax.vmap(value)(trees.take(steps.next_memory, beyond))
         return credit.generalized_advantages(

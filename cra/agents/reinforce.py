@@ -36,9 +36,7 @@ class PolicyGradient(Learner):
     learning_rate: float = 3e-3
     episodes: int = setting(8, "Episodes per update.", static=True, at_least=1)
     discount: float = setting(1.0, "γ.", at_least=0, at_most=1)
-    entropy: float = setting(
-        0.003, "Weight of the entropy bonus at each step.", at_least=0
-    )
+    entropy: float = setting(0.003, "Weight of the entropy bonus at each step.", at_least=0)
     helper_learning_rate: float = setting(
         3e-3, "Adam's rate for the baseline or the hindsight classifier.", above=0
     )
@@ -70,18 +68,14 @@ class PolicyGradient(Learner):
         weights = Weights(actor, *self.init_helper(task, helper_key))
         return State(weights, adam.init(actor), adam.init(weights.helper))
 
-    def update(
-        self, task: Task, state: State, key: Array, index: Array
-    ) -> tuple[State, Metrics]:
+    def update(self, task: Task, state: State, key: Array, index: Array) -> tuple[State, Metrics]:
         choice = distributions.for_task(task)
         episodes, noise = self.collect(task, state.weights, key, self.episodes)
         statistics = self.accumulate(state.weights.statistics, episodes)
 
         def loss(actor: Any, helper: Any) -> tuple[Array, Array]:
             output = self.output(task, actor, episodes.observation[:, :-1])
-            each = functools.partial(
-                self.surrogate, task, Weights(actor, helper, statistics)
-            )
+            each = functools.partial(self.surrogate, task, Weights(actor, helper, statistics))
             gain, helper_loss = map(jnp.mean, jax.vmap(each)(episodes, output))
             entropy = choice.entropy(actor["spread"], output, noise)
             gain += self.entropy * (entropy * episodes.alive).sum(axis=1).mean()
@@ -96,9 +90,7 @@ class PolicyGradient(Learner):
         helper, helper_optimizer, _ = adam.step(
             helper, state.helper_optimizer, gradients[1], self.helper_learning_rate
         )
-        state = State(
-            Weights(actor, helper, statistics), actor_optimizer, helper_optimizer
-        )
+        state = State(Weights(actor, helper, statistics), actor_optimizer, helper_optimizer)
         return state, {"grad_norm": norm, "helper_loss": helper_loss}
 
     def evaluate(self, task: Task, state: State, key: Array) -> Metrics:
@@ -108,13 +100,9 @@ class PolicyGradient(Learner):
     def policy(self, task: Task, weights: Weights) -> Policy:
         choice = distributions.for_task(task)
 
-        def act(
-            observation: Array, memory: Any, key: Array | None
-        ) -> tuple[Array, Any]:
+        def act(observation: Array, memory: Any, key: Array | None) -> tuple[Array, Any]:
             noise = jnp.zeros(choice.outputs) if key is None else choice.noise(key)
-            return choice.action(
-                self._sample(task, weights, observation, noise)
-            ), memory
+            return choice.action(self._sample(task, weights, observation, noise)), memory
 
         return Policy(act)
 
@@ -122,15 +110,10 @@ class PolicyGradient(Learner):
         self, task: Task, weights: Weights, key: Array, episodes: int
     ) -> tuple[Trajectory, Array]:
         """Play some episodes. Also returns the noise that the policy acted with."""
-        choice, (noise_key, task_key) = (
-            distributions.for_task(task),
-            jax.random.split(key),
-        )
+        choice, (noise_key, task_key) = (distributions.for_task(task), jax.random.split(key))
 
         def act(observation: Array, memory: Any, noise: Array) -> tuple[Array, Any]:
-            return choice.action(
-                self._sample(task, weights, observation, noise)
-            ), memory
+            return choice.action(self._sample(task, weights, observation, noise)), memory
 
         noise = choice.noise(noise_key, (episodes, task.horizon))
         play = functools.partial(credit.rollout, task, act, ())
@@ -147,13 +130,9 @@ class PolicyGradient(Learner):
         outputs = distributions.for_task(task).outputs
         return self.network(outputs).apply(actor["network"], observation)
 
-    def _sample(
-        self, task: Task, weights: Weights, observation: Array, noise: Array
-    ) -> Array:
+    def _sample(self, task: Task, weights: Weights, observation: Array, noise: Array) -> Array:
         output = self.output(task, weights.actor, observation)
-        return distributions.for_task(task).sample(
-            weights.actor["spread"], output, noise
-        )
+        return distributions.for_task(task).sample(weights.actor["spread"], output, noise)
 
 
 class Reinforce(PolicyGradient):

@@ -28,9 +28,7 @@ class TD(Remembering, Budgeted):
     env_steps: int = 100_000
     traces: int = 1
     learning_rate: float = setting(
-        0.02,
-        "The first step size, over the features' squared norm. It falls to 0.",
-        above=0,
+        0.02, "The first step size, over the features' squared norm. It falls to 0.", above=0
     )
     eval_steps: int = setting(
         2000,
@@ -55,20 +53,14 @@ class TD(Remembering, Budgeted):
         cursor = stream.begin(task, memory, key)
         return State(jnp.zeros_like(memory.read(cursor.memory)), cursor)
 
-    def update(
-        self, task: Task, state: State, key: Array, index: Array
-    ) -> tuple[State, Metrics]:
+    def update(self, task: Task, state: State, key: Array, index: Array) -> tuple[State, Metrics]:
         cursor, steps = self._watch(task, state.cursor, _STEPS_PER_UPDATE, key)
         rate = self.learning_rate * (1 - self.progress(task, index))
         discount = task.env.hmm(task.params).discount
 
         def learn(weights: Array, step: stream.Steps) -> tuple[Array, Array]:
-            later = jnp.where(
-                step.terminated, 0, self.value(task, weights, step.next_memory)
-            )
-            error = (
-                step.reward + discount * later - self.value(task, weights, step.memory)
-            )
+            later = jnp.where(step.terminated, 0, self.value(task, weights, step.next_memory))
+            error = step.reward + discount * later - self.value(task, weights, step.memory)
             where, features = self._features(task, step.memory)
             change = rate * error * features / (features**2).sum()
             return weights.at[where].add(change), error**2
@@ -86,17 +78,13 @@ class TD(Remembering, Budgeted):
             found = jax.vmap(lambda memory: self.value(task, state.weights, memory))
             return ((found(scored.memory) - truth) ** 2).mean()
 
-        return {
-            "value_error": lax.map(error, jax.random.split(key, _EVAL_STREAMS)).mean()
-        }
+        return {"value_error": lax.map(error, jax.random.split(key, _EVAL_STREAMS)).mean()}
 
     def policy(self, task: Task, weights: Array) -> Policy:
         """There is nothing to choose, so in place of an action this gives the value."""
         memory = self.fixed_memory(task)
 
-        def estimate(
-            observation: Array, state: Any, key: Array | None
-        ) -> tuple[Array, Any]:
+        def estimate(observation: Array, state: Any, key: Array | None) -> tuple[Array, Any]:
             state = memory.step(state, observation)
             return self.value(task, weights, state), state
 

@@ -66,13 +66,10 @@ class TSVG(ValueGradient):
         idle = dict(super().check(task))
         if self.dynamics == "true" and not task.env.supports_transition_gradients:
             raise InputError(
-                f"{task.name} passes no gradient through its steps, "
-                "so dynamics must be learned"
+                f"{task.name} passes no gradient through its steps, so dynamics must be learned"
             )
         if not self.world(task).networks:
-            names = [
-                f"model_{end}" for end in ("steps", "batch", "width", "learning_rate")
-            ]
+            names = [f"model_{end}" for end in ("steps", "batch", "width", "learning_rate")]
             names.append("buffer_episodes")
             idle |= dict.fromkeys(names, "the true dynamics and reward need no model")
         return idle
@@ -124,9 +121,7 @@ class ObservedWorld:
     def initial_memory(self) -> Any:
         return ()
 
-    def perceive(
-        self, model: Model, memory: Any, observation: Array
-    ) -> tuple[Array, Any]:
+    def perceive(self, model: Model, memory: Any, observation: Array) -> tuple[Array, Any]:
         return model.statistics.observation.standardize(observation), memory
 
     def remember(self, memory: Any, action: Array) -> Any:
@@ -181,9 +176,7 @@ class ObservedWorld:
         states = episode.observation, task_states
         return features, step, credit.Recording(states, episode.alive, keys)
 
-    def _predict(
-        self, model: Model, name: str, observation: Array, action: Array
-    ) -> Array:
+    def _predict(self, model: Model, name: str, observation: Array, action: Array) -> Array:
         inputs = jnp.concatenate(
             [
                 model.statistics.observation.standardize(observation),
@@ -198,7 +191,4 @@ _LOSS_NAMES = {"change": "transition_loss", "reward": "reward_loss"}
 
 
 def _targets(episodes: Trajectory) -> dict[str, Array]:
-    return {
-        "change": jnp.diff(episodes.observation, axis=1),
-        "reward": episodes.reward[..., None],
-    }
+    return {"change": jnp.diff(episodes.observation, axis=1), "reward": episodes.reward[..., None]}

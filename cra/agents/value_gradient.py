@@ -18,16 +18,7 @@ from cra.agents import adam, buffer
 from cra.agents.base import Learner
 from cra.agents.critic import Critic, CriticWeights
 from cra.agents.world import Model, World
-from cra.core import (
-    InputError,
-    Metrics,
-    Policy,
-    Task,
-    Trajectory,
-    actions,
-    setting,
-    trees,
-)
+from cra.core import InputError, Metrics, Policy, Task, Trajectory, actions, setting, trees
 from cra.credit.rollout import Hidden
 from cra.models.mlp import MLP
 
@@ -54,9 +45,7 @@ class ValueGradient(Learner):
     """The settings and the update that all value-gradient agents share."""
 
     truncation: int = setting(40, "Steps over which credit flows back.", at_least=1)
-    discount: float = setting(
-        1.0, "Factor on the credit at each step back.", at_least=0, at_most=1
-    )
+    discount: float = setting(1.0, "Factor on the credit at each step back.", at_least=0, at_most=1)
     episodes: int = setting(16, "New episodes per update.", static=True, at_least=1)
     noise: float = setting(0.5, "Scale of the policy's exploration noise.", at_least=0)
     buffer_episodes: int = setting(
@@ -68,9 +57,7 @@ class ValueGradient(Learner):
         32, "Units in each of the model's hidden layers.", static=True, at_least=1
     )
     model_learning_rate: float = setting(8e-3, "Adam's rate for the model.", above=0)
-    critic: bool = setting(
-        False, "Stand a learned value in for the credit that is cut."
-    )
+    critic: bool = setting(False, "Stand a learned value in for the credit that is cut.")
     critic_learning_rate: float = setting(5e-3, "Adam's rate for the critic.", above=0)
 
     activation = staticmethod(jnp.tanh)
@@ -93,25 +80,16 @@ class ValueGradient(Learner):
         """A cost on the policy network's outputs in an episode."""
         return jnp.zeros(())
 
-    def experience(self, task: Task, played: Trajectory, key: Array) -> Trajectory:
-        """The episodes that an update adds to the buffer."""
-        return played
-
-    def temper(self, action: Array) -> Array:
-        """The action in a replay, perhaps with a limit on the credit that it takes."""
-        return action
-
     def check(self, task: Task) -> Mapping[str, str]:
         if not isinstance(task.action_space, spaces.Box):
             raise InputError(
                 f"{type(self).__name__} needs continuous actions, "
                 f"and {task.name}'s are {task.action_space}"
             )
-        added = self.steps_per_update(task) // task.horizon
-        if self.buffer_episodes < added:
+        if self.buffer_episodes < self.episodes:
             raise InputError(
                 f"buffer_episodes is {self.buffer_episodes}, "
-                f"but must be at least the {added} episodes of an update"
+                f"but must be at least the {self.episodes} episodes of an update"
             )
         return {} if self.critic else {"critic_learning_rate": "critic is false"}
 
@@ -137,31 +115,19 @@ class ValueGradient(Learner):
             jnp.zeros(_LARGEST),
         )
 
-    def update(
-        self, task: Task, state: State, key: Array, index: Array
-    ) -> tuple[State, Metrics]:
+    def update(self, task: Task, state: State, key: Array, index: Array) -> tuple[State, Metrics]:
         collect_key, fit_key = jax.random.split(key)
         played = self.collect(task, state.weights, collect_key, self.episodes)
-        fresh = self.experience(task, played[0], jax.random.fold_in(key, 2))
-        stored, held = buffer.add(state.buffer, fresh, index)
+        stored, held = buffer.add(state.buffer, played[0], index)
         world = self.world(task)
         rate, model_rate = self.rates(self.progress(task, index))
-        batches = world.sample(
-            stored, held, fit_key, (self.model_steps, self.model_batch)
-        )
+        batches = world.sample(stored, held, fit_key, (self.model_steps, self.model_batch))
         model, model_optimizer, losses = self._fit(world, state, batches, model_rate)
-        seen = jax.vmap(functools.partial(self._seen, task, state.weights.model))(
-            *played[:2]
-        )
+        seen = jax.vmap(functools.partial(self._seen, task, state.weights.model))(*played[:2])
         critic, critic_optimizer = state.weights.critic, state.critic_optimizer
         if critic is not None:
             critic, critic_optimizer, losses["critic_loss"] = self._critic(task).fit(
-                critic,
-                critic_optimizer,
-                seen,
-                played[0],
-                self.discount,
-                self.critic_learning_rate,
+                critic, critic_optimizer, seen, played[0], self.discount, self.critic_learning_rate
             )
 
         def loss(actor: Any) -> Array:
@@ -169,26 +135,17 @@ class ValueGradient(Learner):
             value = functools.partial(self.replayed_return, task, weights, model)
             output: Any = self._actor(task).apply(actor, seen)
             penalty = jax.vmap(self.penalty)(output * played[0].alive[..., None])
-            return (penalty - jax.vmap(value)(*played)).sum()
+            return (penalty - jax.vmap(value)(*played)).mean()
 
-        # Summed and then scaled, so that `temper` sees each episode's credit at its own size.
-        gradient = optax.tree.scale(
-            1 / self.episodes, jax.grad(loss)(state.weights.actor)
-        )
+        gradient = jax.grad(loss)(state.weights.actor)
         actor, actor_optimizer, norm = adam.step(
-            state.weights.actor,
-            state.actor_optimizer,
-            gradient,
-            rate,
-            self.max_grad_norm,
+            state.weights.actor, state.actor_optimizer, gradient, rate, self.max_grad_norm
         )
         # Statistics move last, so that the replay sees what the policy saw.
         progress = self.progress(task, index + 1)
         weights = Weights(actor, world.accumulate(model, played[0], progress), critic)
         largest, _ = lax.top_k(jnp.append(state.largest_norms, norm), _LARGEST)
-        state = State(
-            weights, actor_optimizer, model_optimizer, critic_optimizer, stored, largest
-        )
+        state = State(weights, actor_optimizer, model_optimizer, critic_optimizer, stored, largest)
         return state, {"grad_norm": norm, **losses}
 
     def evaluate(self, task: Task, state: State, key: Array) -> Metrics:
@@ -200,21 +157,14 @@ class ValueGradient(Learner):
     def policy(self, task: Task, weights: Weights) -> Policy:
         size = actions.action_size(task.action_space)
 
-        def act(
-            observation: Array, memory: Any, key: Array | None
-        ) -> tuple[Array, Any]:
+        def act(observation: Array, memory: Any, key: Array | None) -> tuple[Array, Any]:
             noise = jnp.zeros(size) if key is None else jax.random.normal(key, (size,))
             return self.act(task, weights, observation, memory, noise)
 
         return Policy(act, self.world(task).initial_memory())
 
     def act(
-        self,
-        task: Task,
-        weights: Weights,
-        observation: Array,
-        memory: Any,
-        noise: Array,
+        self, task: Task, weights: Weights, observation: Array, memory: Any, noise: Array
     ) -> tuple[Array, Any]:
         """The action under this noise, and the memory after it."""
         world = self.world(task)
@@ -230,9 +180,7 @@ class ValueGradient(Learner):
         size = actions.action_size(task.action_space)
         noise = jax.random.normal(noise_key, (episodes, task.horizon, size))
         act = functools.partial(self.act, task, weights)
-        play = functools.partial(
-            credit.rollout, task, act, self.world(task).initial_memory()
-        )
+        play = functools.partial(credit.rollout, task, act, self.world(task).initial_memory())
         trajectory, hidden = jax.vmap(play)(noise, jax.random.split(task_key, episodes))
         return trajectory, hidden, noise
 
@@ -246,14 +194,10 @@ class ValueGradient(Learner):
         noise: Array,
     ) -> Array:
         """The return of one episode from `collect`, differentiable in `weights.actor`."""
-        features, model, recording = self.world(task).replay(
-            weights.model, fitted, episode, hidden
-        )
+        features, model, recording = self.world(task).replay(weights.model, fitted, episode, hidden)
 
         def policy(state: Any, noise: Array) -> Array:
-            return self.temper(
-                self._action(task, weights.actor, features(state), noise)
-            )
+            return self._action(task, weights.actor, features(state), noise)
 
         def critic(state: Any, time: Array) -> Array:
             fitted: Any = weights.critic
@@ -262,18 +206,10 @@ class ValueGradient(Learner):
 
         rule = self.credit_rule()
         return credit.replay(
-            policy,
-            model,
-            recording,
-            noise,
-            rule,
-            critic if self.critic else None,
-            self.recompute,
+            policy, model, recording, noise, rule, critic if self.critic else None, self.recompute
         )
 
-    def _seen(
-        self, task: Task, model: Model, episode: Trajectory, hidden: Hidden
-    ) -> Array:
+    def _seen(self, task: Task, model: Model, episode: Trajectory, hidden: Hidden) -> Array:
         """The policy's input at each step."""
         features, _, recording = self.world(task).replay(model, model, episode, hidden)
         return jax.vmap(features)(trees.take(recording.state, slice(-1)))
@@ -296,12 +232,9 @@ class ValueGradient(Learner):
 
         def descend(carry: Any, batch: Trajectory) -> tuple[Any, Metrics]:
             gradient, losses = jax.grad(
-                lambda params: world.loss(model._replace(params=params), batch),
-                has_aux=True,
+                lambda params: world.loss(model._replace(params=params), batch), has_aux=True
             )(carry[0])
-            return adam.step(carry[0], carry[1], gradient, rate, self.max_grad_norm)[
-                :2
-            ], losses
+            return adam.step(carry[0], carry[1], gradient, rate, self.max_grad_norm)[:2], losses
 
         (params, optimizer), losses = lax.scan(
             descend, (model.params, state.model_optimizer), batches

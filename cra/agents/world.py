@@ -22,9 +22,7 @@ class World(Protocol):
 
     def initial_memory(self) -> Any: ...
 
-    def perceive(
-        self, model: Model, memory: Any, observation: Array
-    ) -> tuple[Array, Any]:
+    def perceive(self, model: Model, memory: Any, observation: Array) -> tuple[Array, Any]:
         """The policy's input, and the memory with this observation in it."""
 
     def remember(self, memory: Any, action: Array) -> Any:

@@ -22,16 +22,13 @@ from cra.sweep.grid import Setting
 def fitted_to_fresh_policy(task: Task, agent: Any, key: Array, updates: int) -> Any:
     """Weights whose actor is untrained, and whose model or helper has had `updates`."""
     still = agent.replace(
-        learning_rate=jnp.zeros(()),
-        env_steps=max(updates, 1) * agent.steps_per_update(task),
+        learning_rate=jnp.zeros(()), env_steps=max(updates, 1) * agent.steps_per_update(task)
     )
 
     @jax.jit
     def fit(key: Array) -> Any:
         def update(index: Array, state: Any) -> Any:
-            return still.update(
-                task, state, jax.random.fold_in(update_key, index), index
-            )[0]
+            return still.update(task, state, jax.random.fold_in(update_key, index), index)[0]
 
         init_key, update_key = jax.random.split(key)
         return lax.fori_loop(0, updates, update, still.init(task, init_key)).weights
@@ -55,9 +52,7 @@ def audit_agent(
 
     true = truth.true_gradient(task, agent, weights)
     true = (
-        measure.sample(true, weights.actor, key, episodes)
-        if callable(true)
-        else Sample.exact(true)
+        measure.sample(true, weights.actor, key, episodes) if callable(true) else Sample.exact(true)
     )
     ours = run(agent)
     if isinstance(agent, TSVG):
@@ -91,31 +86,21 @@ def audit_sweep(
     key, rows, drawn = jax.random.key(sweep.seeds[0]), [], []
     for setting in sweep.settings:
         (task, agent), weights = sweep.build(setting), weights_for(setting)
-        rows.append(
-            audit_agent(task, agent, weights, jax.random.fold_in(key, 3), episodes)
-        )
+        rows.append(audit_agent(task, agent, weights, jax.random.fold_in(key, 3), episodes))
         drawn.append(maps.credit_maps(task, agent, weights, jax.random.fold_in(key, 4)))
     variables = {}
     for name, first in rows[0].items():
         column = np.array([row[name] for row in rows])
-        parts = (
-            (name, f"{name}_low", f"{name}_high")
-            if isinstance(first, Interval)
-            else (name,)
-        )
+        parts = (name, f"{name}_low", f"{name}_high") if isinstance(first, Interval) else (name,)
         for part, values in zip(parts, column.reshape(len(rows), -1).T, strict=True):
             variables[part] = results.over_settings(sweep, values)
-    steps = np.arange(
-        max((len(x) for found in drawn for x in found.values()), default=0)
-    )
+    steps = np.arange(max((len(x) for found in drawn for x in found.values()), default=0))
     for name in dict.fromkeys(name for found in drawn for name in found):
         padded = np.full((len(rows), len(steps), len(steps)), np.nan, np.float32)
         for target, found in zip(padded, drawn, strict=True):
             if name in found:
                 target[: len(found[name]), : len(found[name])] = found[name]
-        variables[name] = results.over_settings(
-            sweep, padded, action_step=steps, reward_step=steps
-        )
+        variables[name] = results.over_settings(sweep, padded, action_step=steps, reward_step=steps)
     source = results.provenance()
     attributes = {
         "settings": json.dumps(description),

@@ -16,9 +16,7 @@ from cra.core.task import flatten
 _EPISODES, _STEPS, _LONGEST = 8, 16, 2000
 
 
-def check_task(
-    env: Any, params: Any = None, *, differentiable: bool | None = None
-) -> None:
+def check_task(env: Any, params: Any = None, *, differentiable: bool | None = None) -> None:
     """Raise an `InputError` that names each fault found in a gymnax environment.
 
     Gradients are checked if `differentiable`, by default whenever actions are continuous.
@@ -46,8 +44,7 @@ def _purity(task: Task) -> Iterator[str]:
     key, env = jax.random.key(0), task.env
     first = env.reset_env(key, task.params)
     steps = [
-        env.step_env(key, first[1], task.action_space.sample(key), task.params)[:4]
-        for _ in "ab"
+        env.step_env(key, first[1], task.action_space.sample(key), task.params)[:4] for _ in "ab"
     ]
     if not _close(first, env.reset_env(key, task.params)):
         yield "state survives a reset: the same key gives another start after a step"
@@ -129,13 +126,9 @@ def _resets(task: Task) -> Iterator[str]:
             return time + 1, state, jnp.logical_or(terminated, truncated)
 
         shared, start = jax.random.key(2), (0, task.reset(key)[1], jnp.array(False))
-        return lax.while_loop(
-            lambda carry: ~carry[2] & (carry[0] < _LONGEST), step, start
-        )[1:]
+        return lax.while_loop(lambda carry: ~carry[2] & (carry[0] < _LONGEST), step, start)[1:]
 
-    states, ended = jax.jit(jax.vmap(next_start))(
-        jax.random.split(jax.random.key(3), _EPISODES)
-    )
+    states, ended = jax.jit(jax.vmap(next_start))(jax.random.split(jax.random.key(3), _EPISODES))
     if task.horizon <= _LONGEST and not ended.all():
         yield "an episode runs past max_steps_in_episode: does a step advance state.time?"
     for path, leaf in jax.tree.leaves_with_path(trees.take(states, np.asarray(ended))):
@@ -153,9 +146,7 @@ def _with_time(state: Any, time: Array) -> Any:
 def _known_reward(task: Task) -> Iterator[str]:
     if hasattr(task.env, "reward"):
         (_, _, observation, action), outcomes = _visited(task)
-        offered = jax.vmap(task.env.reward, (0, 0, None))(
-            observation, action, task.params
-        )
+        offered = jax.vmap(task.env.reward, (0, 0, None))(observation, action, task.params)
         if not _close(offered, outcomes.reward):
             yield "reward(observation, action, params) is not what the step pays"
 
@@ -166,9 +157,7 @@ def _gradients(task: Task) -> Iterator[str]:
 
     def outputs(key: Array, state: Any, action: Array) -> dict[str, Array]:
         outcome = smooth.step(key, state, action)
-        floats = [
-            leaf for leaf in jax.tree.leaves(outcome.state) if trees.is_float(leaf)
-        ]
+        floats = [leaf for leaf in jax.tree.leaves(outcome.state) if trees.is_float(leaf)]
         return {
             "observation": outcome.observation,
             "next state": flatten([jnp.zeros(1), floats]),
@@ -192,9 +181,7 @@ def _gradients(task: Task) -> Iterator[str]:
         return jax.jacrev(moved)(jnp.zeros(())), differences, up
 
     for source in "action", "state":
-        found, expected, values = jax.jit(jax.vmap(functools.partial(slopes, source)))(
-            *inputs
-        )
+        found, expected, values = jax.jit(jax.vmap(functools.partial(slopes, source)))(*inputs)
         for name in found:
             # Rounding in 32 bits limits the differences.
             slack = 0.05 * abs(expected[name]) + 3e-4 * (1 + abs(values[name]))
@@ -217,6 +204,4 @@ def _close(one: Any, other: Any) -> bool:
         return np.asarray(jax.random.key_data(leaf) if is_key else leaf, float)
 
     pairs = zip(jax.tree.leaves(one), jax.tree.leaves(other), strict=True)
-    return all(
-        np.allclose(plain(a), plain(b), 1e-4, 1e-5, equal_nan=True) for a, b in pairs
-    )
+    return all(np.allclose(plain(a), plain(b), 1e-4, 1e-5, equal_nan=True) for a, b in pairs)

@@ -78,28 +78,18 @@ def _pathwise(
             return jax.grad(replayed)(noise)
 
         maps = {
-            "estimated_credit": _size(
-                jax.vmap(estimated)(jnp.eye(task.horizon, dtype=bool))
-            ),
-            "true_credit": _size(
-                jax.jacrev(lambda noise: play(noise)[0].reward)(noise)
-            ),
+            "estimated_credit": _size(jax.vmap(estimated)(jnp.eye(task.horizon, dtype=bool))),
+            "true_credit": _size(jax.jacrev(lambda noise: play(noise)[0].reward)(noise)),
         }
         if isinstance(agent, LMSVG):
             # Action t is stored in slot t + 1.
-            maps["attention"] = (
-                agent.world(task).encode(weights.model, episode)[1][:-1, 1:].T
-            )
+            maps["attention"] = agent.world(task).encode(weights.model, episode)[1][:-1, 1:].T
         return maps
 
-    return jax.tree.map(
-        lambda x: x.mean(axis=0), lax.map(one, jax.random.split(key, episodes))
-    )
+    return jax.tree.map(lambda x: x.mean(axis=0), lax.map(one, jax.random.split(key, episodes)))
 
 
-def _tabular(
-    task: Task, agent: Any, episodes: int, weights: Any, key: Array
-) -> dict[str, Array]:
+def _tabular(task: Task, agent: Any, episodes: int, weights: Any, key: Array) -> dict[str, Array]:
     with jax.ensure_compile_time_eval():
         mdp, observations = task.env.tabular(task.params)
     logits = agent.output(task, weights.actor, observations)
@@ -117,9 +107,7 @@ def _tabular(
 
         def slope(reward: Array) -> Array:
             alone = episode._replace(reward=reward)
-            return jax.grad(lambda x: agent.surrogate(task, weights, alone, x)[0])(
-                output
-            )
+            return jax.grad(lambda x: agent.surrogate(task, weights, alone, x)[0])(output)
 
         # What remains with no reward at all is a baseline's, and no reward's.
         return jax.vmap(slope)(jnp.diag(episode.reward)) - slope(0 * episode.reward)

@@ -17,12 +17,7 @@ Estimator = Callable[[Any, Array], Any]
 
 BLOCKS = 32
 EPISODES = Field(
-    "episodes",
-    int,
-    4096,
-    f"Episodes, a multiple of {BLOCKS}.",
-    at_least=BLOCKS,
-    at_most=10**9,
+    "episodes", int, 4096, f"Episodes, a multiple of {BLOCKS}.", at_least=BLOCKS, at_most=10**9
 )
 # Past this relative error in the truth, a bias or a cosine says little.
 MAX_TRUTH_ERROR = 0.25
@@ -65,19 +60,13 @@ class Audit(NamedTuple):
 
 
 def audit(
-    estimator: Estimator,
-    truth: Estimator | Any,
-    params: Any,
-    key: Array,
-    episodes: int = 4096,
+    estimator: Estimator, truth: Estimator | Any, params: Any, key: Array, episodes: int = 4096
 ) -> Audit:
     """Compare an estimator with the exact gradient, or with an unbiased estimator.
 
     Both estimators get the same keys, so they can use the same episodes.
     """
-    true = (
-        sample(truth, params, key, episodes) if callable(truth) else Sample.exact(truth)
-    )
+    true = sample(truth, params, key, episodes) if callable(truth) else Sample.exact(truth)
     return compare(sample(estimator, params, key, episodes), true)
 
 
@@ -151,9 +140,7 @@ def _product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
 def _squared_mean(means: np.ndarray) -> np.ndarray:
     """‖E x‖² from pairs of different blocks, since a block's own square holds its noise."""
     squares = _weights() ** 2
-    return (_product(means, means) - squares @ (means**2).sum(axis=1)) / (
-        1 - squares.sum(axis=1)
-    )
+    return (_product(means, means) - squares @ (means**2).sum(axis=1)) / (1 - squares.sum(axis=1))
 
 
 def _interval(values: np.ndarray) -> Interval:

@@ -28,9 +28,7 @@ def check(task: Task, agent: Any) -> None:
             "tsvg, svg, lsvg, lmsvg, lsavg, reinforce, hindsight"
         )
     continuous = isinstance(task.action_space, spaces.Box)
-    if not (
-        is_tabular(task) or (continuous and task.env.supports_transition_gradients)
-    ):
+    if not (is_tabular(task) or (continuous and task.env.supports_transition_gradients)):
         raise InputError(
             f"{task.name} has no known true gradient: it is neither tabular, like "
             "key_to_door, nor differentiable, like pendulum"

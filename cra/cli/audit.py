@@ -21,16 +21,8 @@ from cra.sweep.grid import Setting
 _OPTIONS = (
     measure.EPISODES,
     Field("seed", int, 0, "Of the policy and of the episodes.", at_least=0),
-    Field(
-        "policy", str, "", "A sweep's folder to take trained weights from; else fresh."
-    ),
-    Field(
-        "fit_updates",
-        int,
-        200,
-        "For a fresh policy: updates of its model alone.",
-        at_least=0,
-    ),
+    Field("policy", str, "", "A sweep's folder to take trained weights from; else fresh."),
+    Field("fit_updates", int, 200, "For a fresh policy: updates of its model alone.", at_least=0),
 )
 # These shape the estimator. Other fields would only matter to training.
 _CREDIT = {
@@ -43,14 +35,7 @@ _CREDIT = {
     "threshold",
     "skip_gradient",
 }
-_UNUSED = {
-    "env_steps",
-    "learning_rate",
-    "eval_episodes",
-    "entropy",
-    "output_penalty",
-    "wait",
-}
+_UNUSED = {"env_steps", "learning_rate", "eval_episodes", "entropy", "output_penalty", "wait"}
 
 
 def audit(arguments: Sequence[str]) -> None:
@@ -59,9 +44,7 @@ def audit(arguments: Sequence[str]) -> None:
         print(selection.describe(arguments, _OPTIONS))
         return
     env, agent, settings, out, options = selection.parse(arguments, _OPTIONS, "-audit")
-    sweep, weights_for = (_trained if options["policy"] else _fresh)(
-        env, agent, settings, options
-    )
+    sweep, weights_for = (_trained if options["policy"] else _fresh)(env, agent, settings, options)
     measure.block_size(options["episodes"])
     for setting in sweep.settings:
         truth.check(*sweep.build(setting))
@@ -71,9 +54,7 @@ def audit(arguments: Sequence[str]) -> None:
     with folder.Folder(out).lock():
         if not path.exists():
             with display.working(f"auditing {agent} on {env}"):
-                found = agents.audit_sweep(
-                    sweep, weights_for, options["episodes"], description
-                )
+                found = agents.audit_sweep(sweep, weights_for, options["episodes"], description)
             folder.write_dataset(path, found)
         stored = folder.read_dataset(path)
         folder.check_same(out, json.loads(stored.attrs["settings"]), description)
@@ -96,9 +77,7 @@ def _fresh(
 
     def weights_for(setting: Setting) -> Any:
         key = jax.random.key(options["seed"])
-        return agents.fitted_to_fresh_policy(
-            *sweep.build(setting), key, options["fit_updates"]
-        )
+        return agents.fitted_to_fresh_policy(*sweep.build(setting), key, options["fit_updates"])
 
     return sweep, weights_for
 
@@ -112,26 +91,14 @@ def _trained(
     if (stored["env"], stored["agent"]) != (env, agent):
         raise InputError(f"{source} holds {stored['agent']} on {stored['env']}")
     if options["fit_updates"] != _OPTIONS[-1].default:
-        raise InputError(
-            "fit_updates would have no effect: a trained policy has its model"
-        )
-    swept = {
-        name: values for name, values in stored.items() if isinstance(values, list)
-    }
+        raise InputError("fit_updates would have no effect: a trained policy has its model")
+    swept = {name: values for name, values in stored.items() if isinstance(values, list)}
     for name in settings:
         if name not in swept and name.removeprefix("agent.") not in _CREDIT:
             raise InputError(f"{name} is fixed by the training in {source}")
-    if stored.get("agent.dynamics") == "true" and "learned" in settings.get(
-        "agent.dynamics", []
-    ):
-        raise InputError(
-            f"agent.dynamics must be true: {source} holds no learned model"
-        )
-    fixed = {
-        name: value
-        for name, value in stored.items()
-        if "." in name and name not in swept
-    }
+    if stored.get("agent.dynamics") == "true" and "learned" in settings.get("agent.dynamics", []):
+        raise InputError(f"agent.dynamics must be true: {source} holds no learned model")
+    fixed = {name: value for name, value in stored.items() if "." in name and name not in swept}
     task, base = grid.configure(make_task(env), api.plan(env, agent).agent, fixed)
     sweep = Sweep(env, agent, task, base, swept | settings, [options["seed"]], 1)
     dimensions = results.dimension_names(swept)

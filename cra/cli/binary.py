@@ -40,9 +40,7 @@ class Experiment:
         seeds: Sequence[int] | None = None,
     ) -> xr.Dataset:
         """Run or resume the sweep `out/name`."""
-        sweep = api.plan(
-            env, agent, settings, seeds=seeds or self.seeds, log_points=log_points
-        )
+        sweep = api.plan(env, agent, settings, seeds=seeds or self.seeds, log_points=log_points)
         if self.tiny:
             # Each static value would compile a program of its own.
             few = {
@@ -50,9 +48,7 @@ class Experiment:
                 for field, values in sweep.axes.items()
             }
             stride = max(sweep.schedule(setting)[1] for setting in sweep.settings)
-            sweep = dataclasses.replace(
-                sweep, values=few | {"agent.env_steps": [2 * stride]}
-            )
+            sweep = dataclasses.replace(sweep, values=few | {"agent.env_steps": [2 * stride]})
         results = display.run_with_progress(sweep, self.out / name)
         return results.sel(seed=list(sweep.seeds))
 
@@ -72,10 +68,7 @@ class Experiment:
 
 def run(main: Callable[[Experiment], None], seeds: int = 8) -> None:
     """Parse the flags and call `main`, whose module's docstring is the help."""
-    fields = [
-        dataclasses.replace(f, default=seeds) if f.name == "seeds" else f
-        for f in _FIELDS
-    ]
+    fields = [dataclasses.replace(f, default=seeds) if f.name == "seeds" else f for f in _FIELDS]
     with process.one_line_errors():
         arguments = flags.expand(sys.argv[1:])
         if flags.wants_help(arguments):

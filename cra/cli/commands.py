@@ -18,9 +18,7 @@ from cra.report import sweep as sweep_report
 from cra.sweep import folder, grid, job
 
 FIRST_SEED = Field("first_seed", int, 0, "The first seed. Tune on others.", at_least=0)
-_SAVE = Field(
-    "save_seconds", float, job.SAVE_SECONDS, "Time between saves.", at_least=0
-)
+_SAVE = Field("save_seconds", float, job.SAVE_SECONDS, "Time between saves.", at_least=0)
 _TRAIN_OPTIONS = (api.SEEDS, FIRST_SEED, grid.LOG_POINTS, _SAVE)
 
 
@@ -39,16 +37,12 @@ def list_names(arguments: Sequence[str]) -> None:
 
 def train(arguments: Sequence[str]) -> None:
     if flags.wants_help(arguments):
-        print(
-            "cra train --env=TASK --agent=AGENT [--FIELD=VALUE,...] [--flagfile=FILE]\n"
-        )
+        print("cra train --env=TASK --agent=AGENT [--FIELD=VALUE,...] [--flagfile=FILE]\n")
         print(selection.describe(arguments, [*_TRAIN_OPTIONS, *hosts.FIELDS]))
         return
     env, agent, settings, out, options = selection.parse(arguments, _TRAIN_OPTIONS)
     seeds = range(options["first_seed"], options["first_seed"] + options["seeds"])
-    sweep = api.plan(
-        env, agent, settings, seeds=seeds, log_points=options["log_points"]
-    )
+    sweep = api.plan(env, agent, settings, seeds=seeds, log_points=options["log_points"])
     results = display.run_with_progress(sweep, out, options["save_seconds"])
     if jax.process_index() == 0:
         _report(results, out)
@@ -56,9 +50,7 @@ def train(arguments: Sequence[str]) -> None:
 
 def report(arguments: Sequence[str]) -> None:
     if flags.wants_help(arguments):
-        print(
-            "cra report FOLDER\n\nPrint a sweep's table, and write its plots and CSV file."
-        )
+        print("cra report FOLDER\n\nPrint a sweep's table, and write its plots and CSV file.")
         return
     if len(arguments) != 1 or arguments[0].startswith("-"):
         raise InputError(f"cra report takes one folder, not {list(arguments)}")

@@ -54,21 +54,14 @@ def parse(
             parser = _Parser(field, takes_many)
             # As a boolean flag it may stand alone, which absl passes on as "true".
             flag = flags.Flag(
-                parser,
-                None,
-                field.name,
-                None,
-                field.meaning,
-                boolean=field.kind is bool,
+                parser, None, field.name, None, field.meaning, boolean=field.kind is bool
             )
             known[field.name] = flag
     try:
         _, *rest = known(["cra", *arguments], known_only=True)
     except flags.Error as error:
         cause = error.__cause__
-        raise InputError(
-            str(cause if isinstance(cause, InputError) else error)
-        ) from None
+        raise InputError(str(cause if isinstance(cause, InputError) else error)) from None
     return {name: known[name].value for name in known if known[name].present}, rest
 
 
@@ -106,9 +99,7 @@ def expand(arguments: Sequence[str], within: tuple[Path, ...] = ()) -> list[str]
     names = [_flag_name(argument) for argument in direct if argument.startswith("--")]
     for name in names:
         if names.count(name) > 1:
-            raise InputError(
-                f"--{name} is given twice: join values with commas to sweep"
-            )
+            raise InputError(f"--{name} is given twice: join values with commas to sweep")
     return from_files + direct
 
 
@@ -125,9 +116,7 @@ def _flag_name(argument: str) -> str:
 
 
 def wants_help(arguments: Sequence[str]) -> bool:
-    return any(
-        _flag_name(a) in ("h", "help", "helpfull", "helpshort") for a in arguments
-    )
+    return any(_flag_name(a) in ("h", "help", "helpfull", "helpshort") for a in arguments)
 
 
 def with_defaults(given: Mapping[str, Any], fields: Iterable[Field]) -> dict[str, Any]:
@@ -142,7 +131,5 @@ def describe(fields: Iterable[Field]) -> str:
         default = "auto" if default is None else default
         valid = "" if field.valid == "text" else f"({field.valid})"
         meaning = textwrap.fill(f"{field.meaning} {valid}".strip(), 82)
-        entries.append(
-            f"  --{field.name}={default}\n{textwrap.indent(meaning, ' ' * 6)}"
-        )
+        entries.append(f"  --{field.name}={default}\n{textwrap.indent(meaning, ' ' * 6)}")
     return "\n".join(entries)

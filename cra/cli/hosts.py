@@ -9,9 +9,7 @@ from cra.core.errors import InputError
 from cra.core.settings import Field
 
 FIELDS = (
-    Field(
-        "distributed", bool, False, "Join the other hosts of a Slurm job or TPU pod."
-    ),
+    Field("distributed", bool, False, "Join the other hosts of a Slurm job or TPU pod."),
     Field("coordinator", str, "", "Elsewhere: HOST:PORT on which process 0 listens."),
     Field("processes", int, 1, "With --coordinator: how many there are.", at_least=1),
     Field("process_id", int, 0, "With --coordinator: which this one is.", at_least=0),
@@ -29,16 +27,11 @@ def join(arguments: Sequence[str]) -> list[str]:
         if options["process_id"] >= options["processes"]:
             raise InputError("process_id must be below processes")
         jax.distributed.initialize(
-            address,
-            options["processes"],
-            options["process_id"],
-            coordinator_bind_address=address,
+            address, options["processes"], options["process_id"], coordinator_bind_address=address
         )
     elif given.get("distributed"):
         try:
             jax.distributed.initialize()
         except ValueError as error:
-            raise InputError(
-                f"found no cluster, so give --coordinator: {error}"
-            ) from None
+            raise InputError(f"found no cluster, so give --coordinator: {error}") from None
     return rest

@@ -32,9 +32,7 @@ def main() -> None:
             print(_USAGE)
             return
         if name not in _COMMANDS:
-            raise InputError(
-                f"unknown command {name!r}: choose from {', '.join(_COMMANDS)}"
-            )
+            raise InputError(f"unknown command {name!r}: choose from {', '.join(_COMMANDS)}")
         arguments = flags.expand(arguments)
         process.configure_jax()
         process.find_modules_here()

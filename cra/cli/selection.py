@@ -28,9 +28,7 @@ class Selection(NamedTuple):
     options: dict[str, Any]
 
 
-def parse(
-    arguments: Sequence[str], options: Sequence[Field], suffix: str = ""
-) -> Selection:
+def parse(arguments: Sequence[str], options: Sequence[Field], suffix: str = "") -> Selection:
     """Parse the names, the fields that they bring, and a command's own `options`."""
     names, _ = flags.parse(arguments, _NAMES)
     for name, known in (("env", ENVS), ("agent", AGENTS)):

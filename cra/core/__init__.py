@@ -6,13 +6,4 @@ from cra.core.records import Metrics, Trajectory
 from cra.core.settings import Settings, setting
 from cra.core.task import Task
 
-__all__ = [
-    "Agent",
-    "InputError",
-    "Metrics",
-    "Policy",
-    "Settings",
-    "Task",
-    "Trajectory",
-    "setting",
-]
+__all__ = ["Agent", "InputError", "Metrics", "Policy", "Settings", "Task", "Trajectory", "setting"]

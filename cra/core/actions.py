@@ -24,9 +24,7 @@ def squash(space: Any, raw: Array) -> Array:
 
 def log_slope(space: Any, raw: Array) -> Array:
     """log of `squash`'s derivative, for each entry of `raw` [..., size]. Never overflows."""
-    bounded, _, radius = (
-        jnp.broadcast_to(x, space.shape).ravel() for x in _extent(space)
-    )
+    bounded, _, radius = (jnp.broadcast_to(x, space.shape).ravel() for x in _extent(space))
     slope = jnp.log(4 * radius) - 2 * jnp.logaddexp(raw, -raw)
     return jnp.where(bounded, slope, 0)
 

@@ -13,8 +13,7 @@ def create(kind: str, name: str, known: Mapping[str, Callable[[], Any]]) -> Any:
         return known[name]()
     if ":" not in name:
         raise InputError(
-            f"unknown {kind} {name!r}: choose from {', '.join(known)}, "
-            "or give package.module:Name"
+            f"unknown {kind} {name!r}: choose from {', '.join(known)}, or give package.module:Name"
         )
     try:
         return pkgutil.resolve_name(name)()

@@ -10,7 +10,7 @@ from cra.core.records import Metrics
 from cra.core.task import Task, flatten
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, eq=False)  # hashed by identity, for jit
 class Policy:
     """A trained way of acting: `action, memory = policy(observation, memory, key)`.
 
@@ -47,9 +47,7 @@ class Agent(Protocol):
     def init(self, task: Task, key: Array) -> Any:
         """The state before training. Its attribute `weights` is what gets saved."""
 
-    def update(
-        self, task: Task, state: Any, key: Array, index: Array
-    ) -> tuple[Any, Metrics]:
+    def update(self, task: Task, state: Any, key: Array, index: Array) -> tuple[Any, Metrics]:
         """Make update number `index`, counted from 0. Metrics are scalars."""
 
     def evaluate(self, task: Task, state: Any, key: Array) -> Metrics:

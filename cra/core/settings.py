@@ -148,9 +148,7 @@ class Settings:
         for field in dataclasses.fields(self):
             value = getattr(self, field.name)
             # Arrays and tracers are a batch of settings on its way through JAX.
-            if "meaning" in field.metadata and not isinstance(
-                value, jax.Array | np.ndarray
-            ):
+            if "meaning" in field.metadata and not isinstance(value, jax.Array | np.ndarray):
                 rule = Field(field.name, default=value, **field.metadata)
                 object.__setattr__(self, field.name, rule.check(value))
 

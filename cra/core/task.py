@@ -104,15 +104,11 @@ def step_without_reset(
 
     if getattr(type(env), "step", None) is Environment.step:
         # The plain `step` would also draw a new start, at every step.
-        observation, state, reward, terminated, info = env.step_env(
-            key, state, action, params
-        )
+        observation, state, reward, terminated, info = env.step_env(key, state, action, params)
         truncated = env.is_truncated(state, params)
     else:
         # A wrapper does its work in `step`.
-        _, state, reward, terminated, truncated, info = env.step(
-            key, state, action, params
-        )
+        _, state, reward, terminated, truncated, info = env.step(key, state, action, params)
         observation = info["final_observation"]
     outcome = Outcome(
         flatten(observation),

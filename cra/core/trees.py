@@ -23,9 +23,7 @@ def take(tree: T, index: Any) -> T:
 
 
 def prepend(first: T, rest: T) -> T:
-    return jax.tree.map(
-        lambda a, b: jnp.concatenate([jnp.asarray(a)[None], b]), first, rest
-    )
+    return jax.tree.map(lambda a, b: jnp.concatenate([jnp.asarray(a)[None], b]), first, rest)
 
 
 def length(tree: Any) -> int:

@@ -33,6 +33,4 @@ def generalized_advantages(
     """
     chex.assert_equal_shape([reward, value, next_value, terminated, truncated])
     errors = reward + discount * jnp.where(terminated, 0, next_value) - value
-    return discounted_sums(
-        errors, jnp.where(terminated | truncated, 0, discount * mixing)
-    )
+    return discounted_sums(errors, jnp.where(terminated | truncated, 0, discount * mixing))

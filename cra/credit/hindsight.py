@@ -22,9 +22,7 @@ def hindsight_credit(
     """
     log_ratio = log_hindsight - log_policy[..., None]
     gain = jnp.exp(log_hindsight) - jnp.exp(log_policy)[..., None]
-    return (jnp.where(abs(log_ratio) < threshold, 0, gain) * reward[:, None]).sum(
-        axis=-1
-    )
+    return (jnp.where(abs(log_ratio) < threshold, 0, gain) * reward[:, None]).sum(axis=-1)
 
 
 def log_hindsight(log_policy: Array, evidence: Array) -> Array:

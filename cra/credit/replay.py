@@ -19,9 +19,8 @@ class Skips(NamedTuple):
 
     weights: Array  # [T, T + 1], zero for states after step t
     carry_credit: bool = True
-    actions: Array | None = (
-        None  # [T + 1, size]: if given, sum the action before each state
-    )
+    # [T + 1, size]. If given, the sum is of the action before each state instead.
+    actions: Array | None = None
 
 
 class Recording(NamedTuple):
@@ -68,20 +67,14 @@ def replay(
     start = trees.take(states, 0)
     recorded = noise, recording.alive, trees.take(states, slice(1, None))
     if not isinstance(context, Skips):
-        return credit(
-            lambda *x: step(*x)[:2], start, (context, recorded), critic=critic
-        )
+        return credit(lambda *x: step(*x)[:2], start, (context, recorded), critic=critic)
 
     def skipping_step(carry: tuple[Array, Uncut], now: Any) -> tuple[Any, Array]:
         (state, (bank,)), (slot, weights, recorded) = carry, now
-        state, reward, action = step(
-            state, (lax.stop_gradient(weights) @ bank, recorded)
-        )
+        state, reward, action = step(state, (lax.stop_gradient(weights) @ bank, recorded))
         if context.carry_credit:
             # The bank takes the new state before a cut detaches it.
-            bank = bank.at[slot].set(
-                state if context.actions is None else action.ravel()
-            )
+            bank = bank.at[slot].set(state if context.actions is None else action.ravel())
         return (state, Uncut(bank)), reward
 
     bank = Uncut(states if context.actions is None else context.actions)

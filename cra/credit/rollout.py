@@ -37,11 +37,7 @@ def rollout(
         outcome = task.step(now[1], state, action)
         reached = trees.select(alive, outcome[:2], (observation, state))
         record = reached, action, jnp.where(alive, outcome.reward, 0), alive
-        return (
-            reached,
-            memory,
-            alive & ~outcome.terminated & ~outcome.truncated,
-        ), record
+        return (reached, memory, alive & ~outcome.terminated & ~outcome.truncated), record
 
     start = task.reset(reset_key)
     _, (reached, action, reward, alive) = lax.scan(

@@ -58,9 +58,7 @@ def follow(
         reached = Cursor(outcome.state, memory.step(kept, outcome.observation))
         fresh = Cursor(state, memory.step(memory.start(observation.size), observation))
         ends = outcome.terminated, outcome.truncated
-        record = Steps(
-            cursor.memory, reached.memory, outcome.reward, *ends, extras, cursor.state
-        )
+        record = Steps(cursor.memory, reached.memory, outcome.reward, *ends, extras, cursor.state)
         return trees.select(ends[0] | ends[1], fresh, reached), record
 
     return lax.scan(step, cursor, (noise, step_keys, starts))

@@ -51,18 +51,6 @@ def pin(value: State, proxy: State) -> State:
     return jax.tree.map(pin_leaf, value, proxy)
 
 
-@jax.custom_vjp
-def clip_credit(value: Array, limit: ArrayLike) -> Array:
-    """`value`, with each entry's gradient clipped to ±`limit`."""
-    return value
-
-
-clip_credit.defvjp(
-    lambda value, limit: (value, limit),
-    lambda limit, slope: (slope.clip(-limit, limit), None),
-)
-
-
 def check_reach(name: str, steps: ArrayLike | None, discount: ArrayLike) -> None:
     """Refuse plain numbers that are out of range. Traced ones cannot be checked."""
     if isinstance(steps, int | float):
@@ -94,9 +82,7 @@ def truncated_return(
     """
     check_reach("truncation", truncation, discount)
     times = jnp.arange(1, trees.length(inputs) + 1)
-    cuts = (
-        jnp.zeros_like(times, bool) if truncation is None else times % truncation == 0
-    )
+    cuts = jnp.zeros_like(times, bool) if truncation is None else times % truncation == 0
 
     def shortened_step(state: State, now: Any) -> tuple[State, Array]:
         step_input, time, cut = now
@@ -111,9 +97,7 @@ def truncated_return(
         if critic is not None:
             later = jnp.where(cut & (time < len(times)), critic(state, time), 0)
             reward = pin(reward, reward + discount * later)
-        return jax.tree.map(
-            shorten, state, is_leaf=lambda x: isinstance(x, Uncut)
-        ), reward
+        return jax.tree.map(shorten, state, is_leaf=lambda x: isinstance(x, Uncut)), reward
 
     _, rewards = lax.scan(shortened_step, start, (inputs, times, cuts))
     return rewards.sum()

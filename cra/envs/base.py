@@ -12,9 +12,7 @@ Transition = tuple[Array, Any, Array, Array, dict[str, Any]]
 
 
 class FixedHorizon(Settings):
-    horizon: int = setting(
-        100, "Steps in an episode.", static=True, at_least=1, at_most=100_000
-    )
+    horizon: int = setting(100, "Steps in an episode.", static=True, at_least=1, at_most=100_000)
 
     @property
     def max_steps_in_episode(self) -> int:

@@ -42,9 +42,7 @@ class Cancer(Differentiable):
         state = CancerState(density, state.time + 1)
         return self.get_obs(state, params), state, reward, jnp.array(False), {}
 
-    def get_obs(
-        self, state: CancerState, params: CancerParams, key: Any = None
-    ) -> Array:
+    def get_obs(self, state: CancerState, params: CancerParams, key: Any = None) -> Array:
         clock = [state.time / params.horizon] if params.clock else []
         return jnp.stack([state.density, *clock])
 
@@ -81,10 +79,6 @@ def _references(horizon: int) -> dict[str, float]:
     start = (jnp.array([_START]),)
     densities, doses = jnp.linspace(0, 1, 1001), jnp.linspace(0, _MAX_DOSE, 101)
     return {
-        "optimum": planning.optimal_return(
-            _dynamics, start, (densities,), doses, horizon
-        ),
-        "doing_nothing": planning.constant_action_return(
-            _dynamics, start, 0.0, horizon
-        ),
+        "optimum": planning.optimal_return(_dynamics, start, (densities,), doses, horizon),
+        "doing_nothing": planning.constant_action_return(_dynamics, start, 0.0, horizon),
     }

@@ -51,9 +51,7 @@ class HiddenMarkov(Environment):
         return beginnings / beginnings.sum()
 
     def move(self, key: Array, hidden: Array, params: Any) -> Array:
-        return _draw(
-            key, jnp.asarray(self.hmm(params).transition.cumsum(axis=1))[hidden]
-        )
+        return _draw(key, jnp.asarray(self.hmm(params).transition.cumsum(axis=1))[hidden])
 
     def true_value(self, state: ChainState, params: Any) -> Array:
         """For scoring an agent, never for training it."""
@@ -64,19 +62,12 @@ class HiddenMarkov(Environment):
         hidden = _draw(start_key, jnp.asarray(self.start(params).cumsum()))
         return self._arrive(emit_key, hidden, jnp.int32(0), params)
 
-    def step_env(
-        self, key: Array, state: ChainState, action: Any, params: Any
-    ) -> Transition:
+    def step_env(self, key: Array, state: ChainState, action: Any, params: Any) -> Transition:
         hmm, (move_key, emit_key) = self.hmm(params), jax.random.split(key)
         hidden = self.move(move_key, state.hidden, params)
         reward = jnp.asarray(hmm.reward)[state.hidden, hidden]
         ended = jnp.asarray(hmm.ends)[state.hidden]
-        return (
-            *self._arrive(emit_key, hidden, state.time + 1, params),
-            reward,
-            ended,
-            {},
-        )
+        return (*self._arrive(emit_key, hidden, state.time + 1, params), reward, ended, {})
 
     def get_obs(self, state: ChainState, params: Any, key: Any = None) -> Array:
         return jax.nn.one_hot(state.symbol, self.hmm(params).symbols)
@@ -98,9 +89,7 @@ class HiddenMarkov(Environment):
     def _arrive(
         self, key: Array, hidden: Array, time: Array, params: Any
     ) -> tuple[Array, ChainState]:
-        symbol = _draw(
-            key, jnp.asarray(self.hmm(params).emission.cumsum(axis=1))[hidden]
-        )
+        symbol = _draw(key, jnp.asarray(self.hmm(params).emission.cumsum(axis=1))[hidden])
         state = ChainState(hidden, symbol, time)
         return self.get_obs(state, params), state
 
@@ -124,9 +113,7 @@ class RandomWalk(HiddenMarkov):
 
     def move(self, key: Array, hidden: Array, params: Any) -> Array:
         # The same draw as from the matrix, without reading a row of it.
-        return _landing(
-            hidden, jax.random.randint(key, (), -_REACH, _REACH + 1, jnp.int32), jnp
-        )
+        return _landing(hidden, jax.random.randint(key, (), -_REACH, _REACH + 1, jnp.int32), jnp)
 
     def memory_span(self, params: Any) -> int:
         return 5  # λ = 0.8, near which a trace's error is least
@@ -138,9 +125,7 @@ def _position(hidden: Any, xp: Any) -> Any:
 
 def _landing(hidden: Any, jump: Any, xp: Any) -> Any:
     target = _position(hidden, xp) + jump
-    return xp.where(
-        target < 0, _POSITIONS, xp.where(target < _POSITIONS, target, _POSITIONS + 1)
-    )
+    return xp.where(target < 0, _POSITIONS, xp.where(target < _POSITIONS, target, _POSITIONS + 1))
 
 
 @functools.cache
@@ -156,11 +141,7 @@ def _walk() -> HMM:
 
 class TheoremTMazeParams(Endless):
     length: int = setting(
-        8,
-        "Observations from the cue to the junction.",
-        static=True,
-        at_least=2,
-        at_most=1000,
+        8, "Observations from the cue to the junction.", static=True, at_least=2, at_most=1000
     )
 
 
@@ -187,12 +168,8 @@ def _tmaze(length: int) -> HMM:
     # The last two places are the two junctions.
     cue, place = np.indices((2, length + 1)).reshape(2, -1)
     side, ends = place - (length - 1), place >= length - 1
-    onward = (cue[:, None] == cue) & (
-        place[:, None] + 1 == np.minimum(place, length - 1)
-    )
+    onward = (cue[:, None] == cue) & (place[:, None] + 1 == np.minimum(place, length - 1))
     links = np.where(ends[:, None], place == 0, onward)
     symbols = np.select([place == 0, ends], [cue, 3 + side], 2)
     reward = ends * np.where(side == cue, 1, -1)
-    return HMM(
-        links / links.sum(axis=1, keepdims=True), np.eye(5)[symbols], reward, 1.0, ends
-    )
+    return HMM(links / links.sum(axis=1, keepdims=True), np.eye(5)[symbols], reward, 1.0, ends)

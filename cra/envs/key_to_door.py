@@ -22,12 +22,8 @@ _LONGEST_TABLE = 500
 
 
 class KeyToDoorParams(Settings):
-    length: int = setting(
-        103, "Cells, and so steps.", static=True, at_least=3, at_most=100_000
-    )
-    layout: int = setting(
-        0, "Seed of the apples' fixed places.", static=True, at_least=0
-    )
+    length: int = setting(103, "Cells, and so steps.", static=True, at_least=3, at_most=100_000)
+    layout: int = setting(0, "Seed of the apples' fixed places.", static=True, at_least=0)
 
     @property
     def max_steps_in_episode(self) -> int:
@@ -63,9 +59,7 @@ class KeyToDoor(Environment):
     def default_params(self) -> KeyToDoorParams:
         return KeyToDoorParams()
 
-    def reset_env(
-        self, key: Array, params: KeyToDoorParams
-    ) -> tuple[Array, KeyToDoorState]:
+    def reset_env(self, key: Array, params: KeyToDoorParams) -> tuple[Array, KeyToDoorState]:
         state = KeyToDoorState(jnp.array(False), jnp.array(False), jnp.int32(0))
         return self.get_obs(state, params), state
 
@@ -81,19 +75,14 @@ class KeyToDoor(Environment):
     def is_terminated(self, state: KeyToDoorState, params: KeyToDoorParams) -> Array:
         return state.time >= params.length
 
-    def get_obs(
-        self, state: KeyToDoorState, params: KeyToDoorParams, key: Any = None
-    ) -> Array:
+    def get_obs(self, state: KeyToDoorState, params: KeyToDoorParams, key: Any = None) -> Array:
         kind = jax.nn.one_hot(_kind(state, params), 6)
         return jnp.hstack([state.time / params.length, kind, state.has_key])
 
     def references(self, params: KeyToDoorParams) -> dict[str, float]:
         apples = np.isin(params.cells, [_LEFT_APPLE, _RIGHT_APPLE]).sum()
         harvest = float(apples * (_SMALL_APPLE + _LARGE_APPLE) / 2)
-        return {
-            "optimum": (harvest + _PRIZE) * params.scale,
-            "apples_only": harvest * params.scale,
-        }
+        return {"optimum": (harvest + _PRIZE) * params.scale, "apples_only": harvest * params.scale}
 
     def tabular(self, params: KeyToDoorParams) -> tuple[MDP, Array]:
         """The task as an MDP of mean rewards that starts in state 0, and each state's observation."""
@@ -107,12 +96,8 @@ class KeyToDoor(Environment):
         advance = functools.partial(
             _advance, apple=(_SMALL_APPLE + _LARGE_APPLE) / 2, params=params
         )
-        reached, reward = jax.vmap(jax.vmap(advance, (None, 0)), (0, None))(
-            states, jnp.arange(4)
-        )
-        index = np.ravel_multi_index(
-            np.array([reached.time, *reached[:2]]), shape, "clip"
-        )
+        reached, reward = jax.vmap(jax.vmap(advance, (None, 0)), (0, None))(states, jnp.arange(4))
+        index = np.ravel_multi_index(np.array([reached.time, *reached[:2]]), shape, "clip")
         observations = jax.vmap(self.get_obs, (0, None))(states, params)
         return MDP(np.eye(len(time))[index], reward, params.length), observations
 
@@ -128,9 +113,7 @@ class KeyToDoor(Environment):
 
 
 def _kind(state: KeyToDoorState, params: KeyToDoorParams) -> Array:
-    return jnp.where(
-        state.just_opened, _TREASURE, jnp.asarray(params.cells)[state.time]
-    )
+    return jnp.where(state.just_opened, _TREASURE, jnp.asarray(params.cells)[state.time])
 
 
 def _advance(

@@ -20,9 +20,7 @@ _PAY = 0.5
 
 class PassiveMemoryParams(Settings):
     remember: int = setting(3, "Cues shown.", static=True, at_least=1, at_most=1000)
-    delay: int = setting(
-        7, "Steps of the distractor.", static=True, at_least=0, at_most=100_000
-    )
+    delay: int = setting(7, "Steps of the distractor.", static=True, at_least=0, at_most=100_000)
     recall: int = setting(4, "Steps that pay.", static=True, at_least=1, at_most=1000)
     distractor: str = setting(
         "dummy", "dummy, which shows and pays 0, or any task with continuous actions."
@@ -70,9 +68,7 @@ class PassiveMemory(Differentiable):
         state = MemoryState(secret, jnp.zeros(()), distractor, jnp.int32(0))
         return self.get_obs(state, params), state
 
-    def step_env(
-        self, key: Array, state: MemoryState, action: Array, params: Any
-    ) -> Transition:
+    def step_env(self, key: Array, state: MemoryState, action: Array, params: Any) -> Transition:
         action = jnp.clip(jnp.ravel(action), -_MAX_ACTION, _MAX_ACTION)
         _, distracting, recalling = _phase(state.time, params)
         cue = state.secret + self.cue_noise(action[0], params) * jax.random.normal(key)
@@ -103,9 +99,7 @@ class PassiveMemory(Differentiable):
         noise = self.cue_noise(_MAX_ACTION * (2 * draws[2:] - 1), params)
         errors = {
             "optimum": 0.0,
-            "myopic_ceiling": _bayes_error(
-                2 * draws[0] - 1, stats.norm.ppf(draws[1]), noise
-            ),
+            "myopic_ceiling": _bayes_error(2 * draws[0] - 1, stats.norm.ppf(draws[1]), noise),
             "no_memory": float(stats.uniform(-1, 2).var()),
         }
         prefix = "" if params.distractor == "dummy" else "recall_"
@@ -147,23 +141,15 @@ def _distractor(name: str, delay: int) -> Task | None:
     with jax.ensure_compile_time_eval():
         task = make_task(name)
         if not isinstance(task.action_space, spaces.Box):
-            raise InputError(
-                f"the distractor needs continuous actions, and {name} has none"
-            )
+            raise InputError(f"the distractor needs continuous actions, and {name} has none")
     if task.env.supports_transition_gradients:
         task = task.with_gradients()
     limits = {"horizon", "max_steps_in_episode"} & vars(task.params).keys()
-    return Task(
-        task.env, dataclasses.replace(task.params, **dict.fromkeys(limits, delay))
-    )
+    return Task(task.env, dataclasses.replace(task.params, **dict.fromkeys(limits, delay)))
 
 
 def _distract(
-    key: Array,
-    current: Any,
-    action: Array,
-    in_phase: Array,
-    params: PassiveMemoryParams,
+    key: Array, current: Any, action: Array, in_phase: Array, params: PassiveMemoryParams
 ) -> tuple[Any, Array]:
     task = _distractor(params.distractor, params.delay)
     if task is None:
@@ -171,11 +157,7 @@ def _distract(
     _, state, running = current
     scaled = actions.from_unit(task.action_space, action / _MAX_ACTION)
     outcome = task.step(key, state, scaled)
-    reached = (
-        outcome.observation,
-        outcome.state,
-        ~outcome.terminated & ~outcome.truncated,
-    )
+    reached = (outcome.observation, outcome.state, ~outcome.terminated & ~outcome.truncated)
     active = in_phase & running
     return trees.select(active, reached, current), jnp.where(active, outcome.reward, 0)
 

@@ -36,9 +36,7 @@ class Pendulum(Differentiable):
     def default_params(self) -> PendulumParams:
         return PendulumParams()
 
-    def reset_env(
-        self, key: Array, params: PendulumParams
-    ) -> tuple[Array, PendulumState]:
+    def reset_env(self, key: Array, params: PendulumParams) -> tuple[Array, PendulumState]:
         angle, speed = jax.random.uniform(key, (2,), minval=-1, maxval=1)
         state = PendulumState(jnp.pi * angle, speed, jnp.int32(0))
         return self.get_obs(state, params), state
@@ -46,20 +44,14 @@ class Pendulum(Differentiable):
     def step_env(
         self, key: Array, state: PendulumState, action: Array, params: PendulumParams
     ) -> Transition:
-        (angle, speed), reward = _dynamics(
-            (state.angle, state.speed), _torque(action, params)
-        )
+        (angle, speed), reward = _dynamics((state.angle, state.speed), _torque(action, params))
         state = PendulumState(angle, speed, state.time + 1)
         return self.get_obs(state, params), state, reward, jnp.array(False), {}
 
-    def get_obs(
-        self, state: PendulumState, params: Any = None, key: Any = None
-    ) -> Array:
+    def get_obs(self, state: PendulumState, params: Any = None, key: Any = None) -> Array:
         return jnp.stack([jnp.cos(state.angle), jnp.sin(state.angle), state.speed])
 
-    def reward(
-        self, observation: Array, action: Array, params: PendulumParams
-    ) -> Array:
+    def reward(self, observation: Array, action: Array, params: PendulumParams) -> Array:
         cos, sin, speed = observation
         return _reward(jnp.arctan2(sin, cos), speed, _torque(action, params))
 
@@ -99,16 +91,9 @@ def _references(params: PendulumParams) -> dict[str, float]:
     angles = (jnp.arange(360) + 0.5) / 180 - 1
     speeds = (jnp.arange(40) + 0.5) / 20 - 1
     starts = tuple(x.ravel() for x in jnp.meshgrid(jnp.pi * angles, speeds))
-    axes = (
-        jnp.linspace(-jnp.pi, jnp.pi, 361),
-        jnp.linspace(-_MAX_SPEED, _MAX_SPEED, 321),
-    )
+    axes = (jnp.linspace(-jnp.pi, jnp.pi, 361), jnp.linspace(-_MAX_SPEED, _MAX_SPEED, 321))
     torques = jnp.linspace(-params.max_torque, params.max_torque, 9)
     return {
-        "optimum": planning.optimal_return(
-            _dynamics, starts, axes, torques, params.horizon
-        ),
-        "doing_nothing": planning.constant_action_return(
-            _dynamics, starts, 0.0, params.horizon
-        ),
+        "optimum": planning.optimal_return(_dynamics, starts, axes, torques, params.horizon),
+        "doing_nothing": planning.constant_action_return(_dynamics, starts, 0.0, params.horizon),
     }

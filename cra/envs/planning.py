@@ -12,9 +12,7 @@ Point = Sequence[Array]
 Dynamics = Callable[[Point, Array], tuple[Point, Array]]
 
 
-def constant_action_return(
-    dynamics: Dynamics, starts: Point, action: float, horizon: int
-) -> float:
+def constant_action_return(dynamics: Dynamics, starts: Point, action: float, horizon: int) -> float:
     """The mean return over `starts` of always taking one action."""
 
     def step(point: Point, _: None) -> tuple[Point, Array]:

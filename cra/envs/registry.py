@@ -32,8 +32,7 @@ ENVS: dict[str, Callable[[], Any]] = {
 def make_task(name: str) -> Task:
     """One of ours, a gymnax id or `package.module:Name`, with its default parameters."""
     theirs = {
-        env_id: lambda env_id=env_id: gymnax.make(env_id)[0]
-        for env_id in gymnax.registered_envs
+        env_id: lambda env_id=env_id: gymnax.make(env_id)[0] for env_id in gymnax.registered_envs
     }
     env = names.create("task", name, ENVS | theirs)
     if not dataclasses.is_dataclass(getattr(env, "default_params", None)):

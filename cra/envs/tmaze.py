@@ -22,9 +22,7 @@ _AHEAD, _SIDEWAYS = np.repeat([2, 1, 0], 3), np.tile([-1, 0, 1], 3)
 
 
 class TMazeParams(Settings):
-    length: int = setting(
-        64, "Cells in the corridor.", static=True, at_least=2, at_most=4096
-    )
+    length: int = setting(64, "Cells in the corridor.", static=True, at_least=2, at_most=4096)
 
     @property
     def max_steps_in_episode(self) -> int:
@@ -63,11 +61,7 @@ class TMaze(Environment):
     ) -> Transition:
         down, across = state.down, state.across
         ahead = _tile(
-            state.row + down,
-            state.column + across,
-            state.cue,
-            state.upper,
-            params.length,
+            state.row + down, state.column + across, state.cue, state.upper, params.length
         )
         moves = (action == _FORWARD) & (ahead != _WALL)
         turn = jnp.int32(action == _RIGHT) - jnp.int32(action == _LEFT)
@@ -90,17 +84,9 @@ class TMaze(Environment):
         # Every cell far from both ends has the same view, so a short maze has them all.
         short = min(params.length, _SHORT)
         column = jnp.maximum(
-            jnp.minimum(state.column, _SHORT // 2 + 1),
-            state.column - params.length + short,
+            jnp.minimum(state.column, _SHORT // 2 + 1), state.column - params.length + short
         )
-        place = (
-            state.row,
-            column,
-            state.down + 1,
-            state.across + 1,
-            state.cue,
-            state.upper,
-        )
+        place = (state.row, column, state.down + 1, state.across + 1, state.cue, state.upper)
         return jnp.asarray(_views(short))[place]
 
     def memory_span(self, params: TMazeParams) -> int:
@@ -126,17 +112,13 @@ def _tile(row: Any, column: Any, cue: Any, upper: Any, end: int, xp: Any = jnp) 
     tile = xp.where((height == 0) & (column == 1), _FIRST_COLOUR + cue, tile)
     arm = _FIRST_COLOUR + (upper ^ (height > 0))
     tile = xp.where((abs(height) == 1) & (column == end), arm, tile)
-    return xp.where(
-        (abs(height) > 2) | (column < 0) | (column > end + 1), _OUTSIDE, tile
-    )
+    return xp.where((abs(height) > 2) | (column < 0) | (column > end + 1), _OUTSIDE, tile)
 
 
 @functools.cache
 def _views(length: int) -> np.ndarray:
     """The observation in every state, since looking it up is quicker than working it out."""
-    row, column, down, across, cue, upper = np.indices((5, length + 1, 3, 3, 2, 2))[
-        ..., None
-    ]
+    row, column, down, across, cue, upper = np.indices((5, length + 1, 3, 3, 2, 2))[..., None]
     down, across = down - 1, across - 1
     rows = row + _AHEAD * down + _SIDEWAYS * across
     columns = column + _AHEAD * across - _SIDEWAYS * down

@@ -34,9 +34,7 @@ def top_k_weights(scores: Array, valid: Array, k: int) -> Array:
     left = lax.fori_loop(0, min(k, len(slots)), choose, valid, unroll=min(k, 4))
     chosen, contested = valid & ~left, left.any(axis=-1, keepdims=True)
     threshold = jnp.where(left, scores, -jnp.inf).max(axis=-1, keepdims=True)
-    margins = jnp.where(
-        chosen & contested, scores - jnp.where(contested, threshold, 0), 0
-    )
+    margins = jnp.where(chosen & contested, scores - jnp.where(contested, threshold, 0), 0)
     total = margins.sum(axis=-1, keepdims=True)
     # A smaller total is a tie up to rounding, and its gradient would overflow.
     decided = total > 1e-6

@@ -91,9 +91,7 @@ class Trace:
     def __post_init__(self) -> None:
         decays: Any = self.decay
         if not isinstance(decays, Sequence):
-            decays = (
-                jnp.ravel(decays) if isinstance(decays, jax.Array) else np.ravel(decays)
-            )
+            decays = jnp.ravel(decays) if isinstance(decays, jax.Array) else np.ravel(decays)
         if not len(decays):
             raise InputError("a trace needs at least one decay")
         for decay in decays:

@@ -21,10 +21,7 @@ class Memory(Protocol):
 
 
 def scan(
-    memory: Memory,
-    observations: ArrayLike,
-    starts: ArrayLike | None = None,
-    state: Any = None,
+    memory: Memory, observations: ArrayLike, starts: ArrayLike | None = None, state: Any = None
 ) -> tuple[Any, Array]:
     """The last state, and the features at each of `observations` [T, size].
 

@@ -81,9 +81,7 @@ def window_for_trace(decay: float, lipschitz: float, tolerance: float) -> int:
     return max(1, math.ceil(math.log(lipschitz / tolerance) / -math.log(decay)))
 
 
-def hoeffding_bound(
-    entropy: float, trajectories: int, spread: float, risk: float
-) -> float:
+def hoeffding_bound(entropy: float, trajectories: int, spread: float, risk: float) -> float:
     """How far the best fit in a cover of e^entropy functions may be from the best one.
 
     The bound is on the return error, and holds with probability 1 − `risk`.

@@ -44,21 +44,15 @@ class WithMemory(Environment):
         observation, inner = self.env.reset(key, params)
         observation = flatten(observation)
         memory = self.memory.step(self.memory.start(observation.size), observation)
-        return self.memory.read(memory), RememberingState(
-            inner, memory, jnp.array(False)
-        )
+        return self.memory.read(memory), RememberingState(inner, memory, jnp.array(False))
 
-    def step_env(
-        self, key: Array, state: RememberingState, action: Any, params: Any
-    ) -> Any:
+    def step_env(self, key: Array, state: RememberingState, action: Any, params: Any) -> Any:
         outcome, info = step_without_reset(self.env, key, state.inner, action, params)
         memory = self.memory.step(state.memory, outcome.observation)
         state = RememberingState(outcome.state, memory, outcome.truncated)
         return self.memory.read(memory), state, outcome.reward, outcome.terminated, info
 
-    def get_obs(
-        self, state: RememberingState, params: Any = None, key: Any = None
-    ) -> Array:
+    def get_obs(self, state: RememberingState, params: Any = None, key: Any = None) -> Array:
         return self.memory.read(state.memory)
 
     def is_truncated(self, state: RememberingState, params: Any) -> Array:

@@ -87,6 +87,4 @@ def for_task(task: Task) -> Categorical | SquashedNormal:
         return Categorical(space.n)
     if isinstance(space, spaces.Box):
         return SquashedNormal(space)
-    raise InputError(
-        f"{task.name}'s actions are {space}, but must be Discrete or a Box"
-    )
+    raise InputError(f"{task.name}'s actions are {space}, but must be Discrete or a Box")

@@ -60,9 +60,7 @@ class AttentionEncoder:
     def sequence(self, params: Any, pairs: Array) -> tuple[Array, Array]:
         return self._attend(params, pairs, pairs, attention.strictly_past(len(pairs)))
 
-    def _attend(
-        self, params: Any, pair: Array, bank: Array, valid: Array
-    ) -> tuple[Array, Array]:
+    def _attend(self, params: Any, pair: Array, bank: Array, valid: Array) -> tuple[Array, Array]:
         embedded: Any = self._embedding.apply(params["embedding"], pair)
         scores = (embedded @ params["key"].T) @ bank.T
         weights = jnp.where(
@@ -122,7 +120,5 @@ class TraceEncoder:
 
     def _embed(self, params: Any, features: Array) -> Any:
         # Undoes the factor 1 − λ, so that a pair enters every trace at its own size.
-        entry = self.trace.read(
-            self.trace.step(self.initial_memory(), jnp.ones(self.pair_size))
-        )
+        entry = self.trace.read(self.trace.step(self.initial_memory(), jnp.ones(self.pair_size)))
         return self._network.apply(params, features / entry)

@@ -47,9 +47,7 @@ def fit_network(
             np.hstack([standard, categories]),
             (terms, size, standard.shape[1] + categories.shape[1]),
         )
-        times = np.broadcast_to(
-            np.linspace(0, 1, terms)[:, None, None], (terms, size, 1)
-        )
+        times = np.broadcast_to(np.linspace(0, 1, terms)[:, None, None], (terms, size, 1))
         inputs = np.concatenate([features, times], axis=-1)
         counts = joint.weighted * policy
         return _train(inputs, counts, policy, penalty, key, steps, width) / policy
@@ -59,13 +57,7 @@ def fit_network(
 
 @functools.partial(jax.jit, static_argnames=("steps", "width"))
 def _train(
-    inputs: Any,
-    counts: Any,
-    policy: Any,
-    penalty: float,
-    key: Array,
-    steps: int,
-    width: int,
+    inputs: Any, counts: Any, policy: Any, penalty: float, key: Array, steps: int, width: int
 ) -> Array:
     network, optimizer = MLP((width,), len(policy), output_scale=0.01), optax.adam(0.02)
 

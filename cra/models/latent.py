@@ -44,17 +44,13 @@ class LatentModel:
         encoder_key, *keys = jax.random.split(key, 4)
         params = {
             name: network.init(key, jnp.zeros(inputs))
-            for key, (name, (network, inputs)) in zip(
-                keys, self._heads.items(), strict=True
-            )
+            for key, (name, (network, inputs)) in zip(keys, self._heads.items(), strict=True)
         }
         return {"encoder": self.encoder.init(encoder_key), **params}
 
     def encode(self, params: Any, episode: Trajectory) -> tuple[Array, Array | None]:
         """The latent states [T + 1, size], and the attention [T + 1, T + 1] if any."""
-        pairs = jnp.concatenate(
-            [episode.observation, previous_actions(episode)], axis=-1
-        )
+        pairs = jnp.concatenate([episode.observation, previous_actions(episode)], axis=-1)
         return self.encoder.sequence(params["encoder"], pairs)
 
     def reward(self, params: Any, latent: Array, action: Array) -> Array:
@@ -75,11 +71,16 @@ class LatentModel:
         return self._apply(params, "transition", latent, action, *extra)
 
     def losses(self, params: Any, episode: Trajectory, huber: Array | float) -> Metrics:
-        """The three terms of (4.3.7), each a mean over the episode's steps.
+        """The terms of (4.3.7), each a mean over the episode's steps.
 
-        The reward's is Huber's loss over its δ, `huber`. Under a squared loss, errors
-        on steps that pay nothing can steer the policy as if they were credit.
+        The reward's and the transition's are Huber's loss over its δ, `huber`. Under a
+        squared loss, errors on steps that pay nothing can pass for credit. Rewards are
+        compared after arcsinh, so that large ones do not crowd out small ones.
         """
+
+        def robust(predicted: Array, target: Array) -> Array:
+            return optax.huber_loss(predicted, target, delta=huber) / huber
+
         latents, attention = self.encode(params, episode)
         now, fixed = latents[:-1], lax.stop_gradient(latents)
         recalled = None
@@ -88,12 +89,10 @@ class LatentModel:
         reached = self.transition(params, fixed[:-1], episode.action, recalled)
         decoded = self._apply(params, "decoder", now)
         reward = self._apply(params, "reward", now, episode.action)[..., 0]
-        paid = jnp.arcsinh(episode.reward)
         errors = {
-            "reward_loss": optax.huber_loss(reward, paid, delta=huber) / huber,
+            "reward_loss": robust(reward, jnp.arcsinh(episode.reward)),
             "decoder_loss": optax.l2_loss(decoded, episode.observation[:-1]).sum(-1),
-            "transition_loss": optax.huber_loss(reached, fixed[1:], delta=huber).sum(-1)
-            / huber,
+            "transition_loss": robust(reached, fixed[1:]).sum(-1),
         }
         if attention is not None:
             # No action affects the first slot, so weight left there carries no credit.
@@ -101,6 +100,4 @@ class LatentModel:
         return {name: error.mean(where=episode.alive) for name, error in errors.items()}
 
     def _apply(self, params: Any, name: str, *inputs: Array) -> Any:
-        return self._heads[name][0].apply(
-            params[name], jnp.concatenate(inputs, axis=-1)
-        )
+        return self._heads[name][0].apply(params[name], jnp.concatenate(inputs, axis=-1))

@@ -17,7 +17,5 @@ class MLP(nn.Module):
     def __call__(self, x: Array) -> Array:
         for width in self.hidden:
             x = self.activation(nn.Dense(width)(x))
-        small = nn.initializers.variance_scaling(
-            self.output_scale**2, "fan_in", "truncated_normal"
-        )
+        small = nn.initializers.variance_scaling(self.output_scale**2, "fan_in", "truncated_normal")
         return nn.Dense(self.outputs, kernel_init=small)(x)

@@ -31,9 +31,7 @@ class Vocabulary(NamedTuple):
         new = (numbers != 0) & ~self.one_hot(numbers).any(axis=1)
         slot = jnp.arange(len(self.values)) == (self.values != 0).sum()
         values = lax.select(
-            slot & new.any(),
-            jnp.full_like(self.values, numbers[new.argmax()]),
-            self.values,
+            slot & new.any(), jnp.full_like(self.values, numbers[new.argmax()]), self.values
         )
         counts = self.counts + self._replace(values=values).one_hot(numbers).sum(axis=0)
         return Vocabulary(values, counts, self.total + len(numbers))

@@ -18,16 +18,12 @@ _MAPS = ("estimated_credit", "true_credit", "attention")
 _MOST_MAPS = 12
 
 
-def rows(
-    audit: xr.Dataset, names: tuple[str, ...] = _SCORES + _PARTS
-) -> list[dict[str, Any]]:
+def rows(audit: xr.Dataset, names: tuple[str, ...] = _SCORES + _PARTS) -> list[dict[str, Any]]:
     return [
         {
             **setting,
             **{
-                name: Estimate(
-                    *(float(part[name + end]) for end in ("", "_low", "_high"))
-                )
+                name: Estimate(*(float(part[name + end]) for end in ("", "_low", "_high")))
                 for name in names
             },
             "truth_error": float(part["truth_error"]),
@@ -38,9 +34,7 @@ def rows(
 
 
 def describe(audit: xr.Dataset) -> Group:
-    notes = [
-        "Bias and errors are relative to the true gradient's norm. [95% intervals]"
-    ]
+    notes = ["Bias and errors are relative to the true gradient's norm. [95% intervals]"]
     if not audit["conclusive"].all():
         notes.append(
             "Where conclusive is false, the truth's own error is too large to judge by: "
@@ -63,16 +57,10 @@ def write(audit: xr.Dataset, out: Path) -> list[Path]:
         for panels, (setting, part) in zip(grid, settings, strict=True):
             for axes, name in zip(panels, names, strict=True):
                 # Both credit maps share the truth's scale. The root shows faint credit.
-                scale = part[
-                    "attention" if name == "attention" else "true_credit"
-                ].values
-                norm = PowerNorm(
-                    0.5, 0, np.max(scale, where=np.isfinite(scale), initial=1e-30)
-                )
+                scale = part["attention" if name == "attention" else "true_credit"].values
+                norm = PowerNorm(0.5, 0, np.max(scale, where=np.isfinite(scale), initial=1e-30))
                 axes.figure.colorbar(axes.imshow(part[name], norm=norm, cmap="magma"))
-                title = ", ".join(
-                    filter(None, [name.replace("_", " "), plots.label(setting)])
-                )
+                title = ", ".join(filter(None, [name.replace("_", " "), plots.label(setting)]))
                 axes.set(title=title, xlabel="reward's step", ylabel="action's step")
                 axes.grid(False)
     return written

@@ -52,9 +52,7 @@ def log_scale(axes: Axes, which: str = "y") -> None:
     axis.set_minor_formatter(LogFormatter())
 
 
-def band(
-    axes: Axes, x: Any, estimates: Sequence[Estimate], label: str, **style: Any
-) -> None:
+def band(axes: Axes, x: Any, estimates: Sequence[Estimate], label: str, **style: Any) -> None:
     """A line through estimates, with their intervals shaded."""
     value, low, high = np.array(estimates, float).reshape(-1, 3).T
     if len(value) == 1:
@@ -63,9 +61,7 @@ def band(
     axes.fill_between(x, low, high, color=line.get_color(), alpha=0.2, linewidth=0)
 
 
-def lines(
-    axes: Axes, rows: Sequence[Mapping[str, Any]], by: str, x: str, y: str
-) -> None:
+def lines(axes: Axes, rows: Sequence[Mapping[str, Any]], by: str, x: str, y: str) -> None:
     """A `band` of the column `y` against `x`, for each value of the column `by`."""
     for name in dict.fromkeys(row[by] for row in rows):
         own = [row for row in rows if row[by] == name]

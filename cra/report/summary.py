@@ -22,9 +22,7 @@ def each_setting(
     swept = [str(name) for name in results[by].dims if name != "seed"]
     for values in itertools.product(*(results[name].values.tolist() for name in swept)):
         setting = dict(zip(swept, values, strict=True))
-        place = {
-            name: results[name].values.tolist().index(setting[name]) for name in swept
-        }
+        place = {name: results[name].values.tolist().index(setting[name]) for name in swept}
         yield setting, results.isel(place)
 
 
@@ -50,10 +48,7 @@ def references(results: xr.Dataset) -> dict[str, float]:
 
 def curve_names(results: xr.Dataset) -> list[str]:
     names = [str(name) for name in results.data_vars if "step" in results[name].dims]
-    return [
-        *(n for n in HEADLINES if n in names),
-        *(n for n in names if n not in HEADLINES),
-    ]
+    return [*(n for n in HEADLINES if n in names), *(n for n in names if n not in HEADLINES)]
 
 
 def title(results: xr.Dataset) -> str:

@@ -15,15 +15,10 @@ def describe(results: xr.Dataset) -> Group:
     rows = summary.summarize(results)
     unfinished = sum(row["unfinished"] for row in rows)
     hidden = {name for name, value in rows[0].items() if isinstance(value, Estimate)}
-    hidden -= {
-        *summary.HEADLINES,
-        *(name for name in hidden if name.endswith("_return")),
-    }
+    hidden -= {*summary.HEADLINES, *(name for name in hidden if name.endswith("_return"))}
     hidden |= {"seeds"} if unfinished else {"seeds", "unfinished"}
     shown = [{name: row[name] for name in row if name not in hidden} for row in rows]
-    notes = [
-        "Interquartile means [95% bootstrap intervals] of the seeds that did not diverge."
-    ]
+    notes = ["Interquartile means [95% bootstrap intervals] of the seeds that did not diverge."]
     if unfinished:
         notes.append(
             f"This sweep is unfinished: {unfinished} of {results['finished'].size} runs "
@@ -38,16 +33,12 @@ def write(results: xr.Dataset, out: Path) -> list[Path]:
     written = [out / "summary.csv"]
     tables.write_csv(written[0], summary.summarize(results))
     names = summary.curve_names(results)
-    title = summary.title(results) + (
-        "" if results["finished"].all() else " (unfinished)"
-    )
+    title = summary.title(results) + ("" if results["finished"].all() else " (unfinished)")
     if names:
         written.append(out / "learning_curves.png")
         with plots.figure(written[-1]) as ((axes,),):
             plots.curves(axes, results, names[0])
-            known = [
-                summary.references(runs) for _, runs in summary.each_setting(results)
-            ]
+            known = [summary.references(runs) for _, runs in summary.each_setting(results)]
             # Lines for several variants of a task could not be told apart.
             if all(scores == known[0] for scores in known):
                 plots.levels(axes, known[0])

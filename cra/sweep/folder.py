@@ -51,8 +51,7 @@ class Folder:
             for found in sorted(self.path.glob("*")):
                 if found.suffix in _RESULT_SUFFIXES or found.name == "batches":
                     raise InputError(
-                        f"{self.path} holds other results ({found.name}): "
-                        "choose another folder"
+                        f"{self.path} holds other results ({found.name}): choose another folder"
                     )
             return Plan(settings, [])
         plan = self.read_plan()
@@ -151,8 +150,7 @@ def write_dataset(path: Path, dataset: xr.Dataset) -> None:
 def check_version(path: Path, version: int) -> None:
     if version > FORMAT_VERSION:
         raise InputError(
-            f"{path} has format {version}, and this cra reads up to {FORMAT_VERSION}: "
-            "upgrade cra"
+            f"{path} has format {version}, and this cra reads up to {FORMAT_VERSION}: upgrade cra"
         )
 
 

@@ -14,9 +14,7 @@ MAX_RUNS = 1_000_000
 MAX_UPDATES = 2_000_000_000
 MAX_LOGS = 100_000_000
 SEED = Field("seed", int, 0, at_least=0)
-LOG_POINTS = Field(
-    "log_points", int, 20, "Evaluations during a run.", at_least=1, at_most=10_000
-)
+LOG_POINTS = Field("log_points", int, 20, "Evaluations during a run.", at_least=1, at_most=10_000)
 
 # One value for each field that was set, under names such as "agent.truncation".
 Setting = Mapping[str, Any]
@@ -97,9 +95,7 @@ class Sweep:
         static = [name for name in self.swept if self.fields[name].static]
         groups: dict[tuple[Value, ...], list[int]] = {}
         for number, setting in enumerate(self.settings):
-            groups.setdefault(tuple(setting[name] for name in static), []).append(
-                number
-            )
+            groups.setdefault(tuple(setting[name] for name in static), []).append(number)
         return list(groups.values())
 
     def build(self, setting: Setting) -> tuple[Task, Agent]:

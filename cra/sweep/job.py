@@ -102,9 +102,7 @@ class _Job:
     def _check_nothing_is_lost(self, published: xr.Dataset) -> None:
         """results.nc is rebuilt from the batches, so they must hold all that it does."""
         done = [n for n, saved in self.logs.items() if saved.header["finished"]]
-        if published["finished"].sum() > sum(
-            len(self.plan.batches[n].seeds) for n in done
-        ):
+        if published["finished"].sum() > sum(len(self.plan.batches[n].seeds) for n in done):
             raise InputError(
                 f"{self._folder.results_path} holds runs whose batch files are gone: "
                 "restore them, or delete it to train those runs again"

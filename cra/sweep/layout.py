@@ -25,10 +25,7 @@ class Batch(NamedTuple):
 
     def padded(self) -> tuple[list[int], list[int]]:
         extra = self.size - len(self.seeds)
-        return (
-            self.settings + self.settings[-1:] * extra,
-            self.seeds + self.seeds[-1:] * extra,
-        )
+        return (self.settings + self.settings[-1:] * extra, self.seeds + self.seeds[-1:] * extra)
 
 
 def split(run: Run, pending: Sequence[tuple[int, int]]) -> list[Batch]:

@@ -35,10 +35,7 @@ class Run:
     def __init__(self, sweep: Sweep, setting: Setting) -> None:
         self._sweep, self._setting = sweep, setting
         # Under jit, asking again for their shapes does not trace these again.
-        self._start, self._update = (
-            jax.jit(self._init_state),
-            jax.jit(self._update_state),
-        )
+        self._start, self._update = (jax.jit(self._init_state), jax.jit(self._update_state))
 
     def identities(self, settings: Sequence[int], seeds: Sequence[int]) -> Identity:
         numbers = {
@@ -56,9 +53,7 @@ class Run:
         totals = {name: jnp.zeros(()) for name in self.traced_update.out_info[1]}
         return Carry(self._start(identity), totals)
 
-    def advance(
-        self, identity: Identity, carry: Carry, first: Array, end: Array
-    ) -> Carry:
+    def advance(self, identity: Identity, carry: Carry, first: Array, end: Array) -> Carry:
         """Make the updates from `first` up to `end`. How they are split changes no bit."""
 
         def update(index: Array, carry: Carry) -> Carry:
@@ -67,9 +62,7 @@ class Run:
 
         return lax.fori_loop(first, end, update, carry)
 
-    def measure(
-        self, identity: Identity, carry: Carry, updates: Array
-    ) -> tuple[Carry, Metrics]:
+    def measure(self, identity: Identity, carry: Carry, updates: Array) -> tuple[Carry, Metrics]:
         """Close a log point that spans `updates` updates."""
         task, agent, key = self._parts(identity, _EVALUATE)
         log = {name: total / updates for name, total in carry.totals.items()}

@@ -98,8 +98,7 @@ def _attributes(plan: Plan, snapshots: Mapping[int, Snapshot]) -> dict[str, str]
         for source in snapshot.header["provenance"]:
             versions.append(json.dumps(source["versions"]))
             devices.append(
-                f"{batch.size} runs at once on {source['devices']} x "
-                f"{source['device_kind']}"
+                f"{batch.size} runs at once on {source['devices']} x {source['device_kind']}"
             )
     return {
         "settings": json.dumps({**plan.settings, "seeds": plan.seeds}),

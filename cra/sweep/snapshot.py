@@ -66,11 +66,7 @@ def from_arrays(template: Any, arrays: Arrays) -> Any:
 
 
 def weights_only(carry: Arrays) -> Arrays:
-    return {
-        name: array
-        for name, array in carry.items()
-        if f"{name}/".startswith(f"{WEIGHTS}/")
-    }
+    return {name: array for name, array in carry.items() if f"{name}/".startswith(f"{WEIGHTS}/")}
 
 
 def _form(array: Any) -> str:

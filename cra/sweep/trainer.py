@@ -17,11 +17,7 @@ _CALL_SECONDS = 1.0
 
 class Trainer:
     def __init__(
-        self,
-        program: Program,
-        identities: Identity,
-        schedule: list[int],
-        saved: Snapshot | None,
+        self, program: Program, identities: Identity, schedule: list[int], saved: Snapshot | None
     ) -> None:
         self._program, self._schedule = program, schedule
         self._identities = program.place(identities)
@@ -56,11 +52,7 @@ class Trainer:
 
     def snapshot(self) -> Snapshot:
         carry = snapshot.to_arrays(self._carry)
-        header = {
-            "updates": self._updates,
-            "finished": self.finished,
-            "provenance": self._sources,
-        }
+        header = {"updates": self._updates, "finished": self.finished, "provenance": self._sources}
         kept = snapshot.weights_only(carry) if self.finished else carry
         return Snapshot(header, dict(self._log), hosts.gather(kept))
 
@@ -74,9 +66,7 @@ class Trainer:
 
     def _measure(self, updates: int) -> None:
         log: Any
-        self._carry, log = self._program.measure(
-            self._identities, self._carry, np.int32(updates)
-        )
+        self._carry, log = self._program.measure(self._identities, self._carry, np.int32(updates))
         for name, values in hosts.gather(log).items():
             earlier = [self._log[name]] if name in self._log else []
             self._log[name] = np.concatenate([*earlier, values[:, None]], axis=1)

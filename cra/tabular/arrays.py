@@ -20,17 +20,13 @@ def numbers(name: str, values: ArrayLike, shape: tuple[int | None, ...]) -> np.n
     )
     if not fits or not array.size:
         wanted = ", ".join("any" if size is None else str(size) for size in shape)
-        raise InputError(
-            f"{name} has shape {array.shape}, but must have shape ({wanted})"
-        )
+        raise InputError(f"{name} has shape {array.shape}, but must have shape ({wanted})")
     refuse(name, array, ~np.isfinite(array), "is {}, but must be finite")
     array.flags.writeable = False
     return array
 
 
-def probabilities(
-    name: str, values: ArrayLike, shape: tuple[int | None, ...]
-) -> np.ndarray:
+def probabilities(name: str, values: ArrayLike, shape: tuple[int | None, ...]) -> np.ndarray:
     """Like `numbers`, with a distribution along the last axis."""
     array = numbers(name, values, shape)
     refuse(name, array, array < 0, "is {}, but must not be negative")

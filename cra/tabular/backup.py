@@ -61,9 +61,7 @@ class TreeBackup:
 
         return recursions.affine_moments(query, terms, query.first_actions.T)
 
-    def _terms(
-        self, t: Any, reward: Any, chance: Any, q: Any, value: Any, xp: Any
-    ) -> Any:
+    def _terms(self, t: Any, reward: Any, chance: Any, q: Any, value: Any, xp: Any) -> Any:
         """c and b in X_t = c + γ·b·X_{t+1}, the estimate of the value at step t."""
         followed = xp.where(t < (self.steps or np.inf), chance, 0)
         constant = xp.where(t == 0, reward, value + followed * (reward - q))

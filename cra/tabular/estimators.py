@@ -31,17 +31,11 @@ class Estimator(Protocol):
 
 
 def moments(
-    mdp: MDP,
-    policy: ArrayLike,
-    state: int,
-    estimator: Estimator,
-    behavior: ArrayLike | None = None,
+    mdp: MDP, policy: ArrayLike, state: int, estimator: Estimator, behavior: ArrayLike | None = None
 ) -> recursions.Moments:
     """The exact mean and variance of one episode's estimate of Q(state, a), for each a."""
     if not hasattr(estimator, "moments"):
-        raise InputError(
-            f"{estimator!r} is not an estimator, such as cra.tabular.crude"
-        )
+        raise InputError(f"{estimator!r} is not an estimator, such as cra.tabular.crude")
     return estimator.moments(Query(mdp, policy, state, behavior))
 
 
@@ -91,10 +85,7 @@ class Conditional:
         return self._exact(query, self.statistic_for(query).joint(query))
 
     def fit(
-        self,
-        query: Query,
-        episodes: Episode,
-        smooth: Callable[[Joint], Any] | None = None,
+        self, query: Query, episodes: Episode, smooth: Callable[[Joint], Any] | None = None
     ) -> Weights:
         """Weights learned from sampled episodes [E, T] alone: by counts, or by `smooth`."""
         episodes = _check_episodes(query, episodes)
@@ -110,9 +101,7 @@ class Conditional:
         gaps = (abs(found[:, None] - weights.values) / weights.rounding).max(axis=-1)
         chosen = jnp.asarray(weights.table)[jnp.arange(len(terms)), gaps.argmin(axis=1)]
         known = gaps.min(axis=1) <= 1
-        return weights.offset + terms @ jnp.where(
-            known[:, None], chosen, weights.unseen
-        )
+        return weights.offset + terms @ jnp.where(known[:, None], chosen, weights.unseen)
 
     def moments(self, query: Query) -> recursions.Moments:
         joint = self.statistic_for(query).joint(query)
@@ -133,9 +122,7 @@ class Conditional:
         return self.statistic
 
     def _exact(self, query: Query, joint: Joint) -> Weights:
-        return self._weights(
-            query, joint, _divide(joint), query.mdp.reward[query.state]
-        )
+        return self._weights(query, joint, _divide(joint), query.mdp.reward[query.state])
 
     def _weights(
         self, query: Query, joint: Joint, table: np.ndarray, first_reward: np.ndarray
@@ -158,9 +145,7 @@ class Conditional:
 
 def _divide(joint: Joint) -> np.ndarray:
     mass = joint.mass[..., None]
-    return np.divide(
-        joint.weighted, mass, out=np.ones_like(joint.weighted), where=mass > 0
-    )
+    return np.divide(joint.weighted, mass, out=np.ones_like(joint.weighted), where=mass > 0)
 
 
 def _check_episodes(query: Query, episodes: Episode) -> Any:
@@ -173,9 +158,7 @@ def _check_episodes(query: Query, episodes: Episode) -> Any:
         arrays.refuse(name, array, wrong, f"is {{}}, but must be from 0 to {count - 1}")
         indices.append(array.astype(int))
     first = indices[0][:, :1]
-    arrays.refuse(
-        "state", first, first != query.state, f"is {{}}, not the start {query.state}"
-    )
+    arrays.refuse("state", first, first != query.state, f"is {{}}, not the start {query.state}")
     return Episode._make([*indices, reward])
 
 
@@ -200,7 +183,5 @@ def step_conditional(statistic: Callable[[Array, Array, Array], Any]) -> Conditi
 ordinary = crude = ImportanceSampling(per_decision=False)
 per_decision = ImportanceSampling(per_decision=True)
 return_conditioned = Conditional(OfReturn())
-state_conditioned = Conditional(
-    OfStep(lambda t, state, action: state, with_reward=False)
-)
+state_conditioned = Conditional(OfStep(lambda t, state, action: state, with_reward=False))
 reward_conditioned = step_conditional(lambda t, state, action: ())

@@ -44,14 +44,9 @@ class HMM:
         paid = arrays.numbers("reward", reward, shape).reshape(size, -1)
         self.reward = np.broadcast_to(paid, (size, size))
         self.discount: float = DISCOUNT.check(discount)
-        self.ends = (
-            arrays.numbers("ends", np.zeros(size) if ends is None else ends, (size,))
-            != 0
-        )
+        self.ends = arrays.numbers("ends", np.zeros(size) if ends is None else ends, (size,)) != 0
         if self.discount == 1 and not self.ends.any():
-            raise InputError(
-                "discount is 1, but must be below 1 when no state ends an episode"
-            )
+            raise InputError("discount is 1, but must be below 1 when no state ends an episode")
         self.continuing = self.transition * ~self.ends[:, None]
 
     @property
@@ -64,9 +59,7 @@ class HMM:
         size = len(self.transition)
         system = np.eye(size) - self.transition.T + 1
         if np.linalg.cond(system, 1) > 1e12:
-            raise InputError(
-                "transition has several closed classes, so no one long run"
-            )
+            raise InputError("transition has several closed classes, so no one long run")
         shares = np.linalg.solve(system, np.ones(size))
         return np.where(shares > 1e-14, shares, 0)
 
@@ -108,12 +101,7 @@ def best_linear(hmm: HMM, memory: Any) -> LinearFit:
     second = np.zeros_like(carry)
     for survives in reversed(alive):
         cross = enter @ ((hmm.emission.T * survives) @ before)
-        second = (
-            carry @ second @ carry.T
-            + (enter * (survives @ seen)) @ enter.T
-            + cross
-            + cross.T
-        )
+        second = carry @ second @ carry.T + (enter * (survives @ seen)) @ enter.T + cross + cross.T
     target = hmm.values @ now
     weights = np.linalg.lstsq(second, target, rcond=1e-13)[0]
     return LinearFit(float(hmm.stationary @ hmm.values**2 - weights @ target), weights)
@@ -141,9 +129,7 @@ def best_window_error(hmm: HMM, window: int) -> float:
 
     beginnings = (hmm.stationary * hmm.ends) @ hmm.transition
     full = explained(hmm.stationary, range(window, window + 1))
-    return float(
-        hmm.stationary @ hmm.values**2 - full - explained(beginnings, range(window))
-    )
+    return float(hmm.stationary @ hmm.values**2 - full - explained(beginnings, range(window)))
 
 
 def _linear_form(memory: Any, symbols: int) -> tuple[np.ndarray, np.ndarray]:

@@ -24,23 +24,13 @@ class MDP:
     """`transition[s, a, s′]` and `reward[s, a]`, for episodes of `horizon` steps."""
 
     def __init__(
-        self,
-        transition: ArrayLike,
-        reward: ArrayLike,
-        horizon: int,
-        discount: float = 1.0,
+        self, transition: ArrayLike, reward: ArrayLike, horizon: int, discount: float = 1.0
     ) -> None:
-        self.states, self.actions, _ = arrays.numbers(
-            "transition", transition, (None,) * 3
-        ).shape
+        self.states, self.actions, _ = arrays.numbers("transition", transition, (None,) * 3).shape
         shape = self.states, self.actions
-        self.transition = arrays.probabilities(
-            "transition", transition, (*shape, self.states)
-        )
+        self.transition = arrays.probabilities("transition", transition, (*shape, self.states))
         self.reward = arrays.numbers("reward", reward, shape)
-        self.horizon: int = Field("horizon", int, 1, at_least=1, at_most=100_000).check(
-            horizon
-        )
+        self.horizon: int = Field("horizon", int, 1, at_least=1, at_most=100_000).check(horizon)
         self.discount: float = DISCOUNT.check(discount)
 
     @property
@@ -89,11 +79,7 @@ def policy_gradient(mdp: MDP, policy: ArrayLike, state: int) -> np.ndarray:
 
 
 def sample_episode(
-    mdp: MDP,
-    policy: ArrayLike,
-    state: int,
-    key: Array,
-    first_action: Array | int | None = None,
+    mdp: MDP, policy: ArrayLike, state: int, key: Array, first_action: Array | int | None = None
 ) -> Episode:
     """One episode. `key` and `first_action` may be traced."""
     choices = jnp.log(jnp.asarray(mdp.check_policy(policy)))

@@ -44,9 +44,7 @@ def sample_trajectories(hmm: HMM, count: int, past: int, seed: int) -> Trajector
         weight, state = weight * hmm.discount * ~hmm.ends[state], reached
         if weight.max() < 1e-6:
             return Trajectories(history, returns, values)
-    raise InputError(
-        f"returns go on for more than {_MAX_FUTURE} steps: lower the discount"
-    )
+    raise InputError(f"returns go on for more than {_MAX_FUTURE} steps: lower the discount")
 
 
 def fit_window(data: Trajectories, window: int) -> Predictor:
@@ -76,9 +74,7 @@ def fit_trace(data: Trajectories, decay: float, lipschitz: float) -> Predictor:
 
     points, labels = np.unique(traces(data.history), axis=0, return_inverse=True)
     if len(points) > MAX_TRACES:
-        raise InputError(
-            f"the data has {len(points)} distinct traces: the limit is {MAX_TRACES}"
-        )
+        raise InputError(f"the data has {len(points)} distinct traces: the limit is {MAX_TRACES}")
     counts = np.bincount(labels)
     means = np.bincount(labels, data.returns) / counts
     fitted = _nearest_feasible(means, counts, lipschitz * cdist(points, points))
@@ -89,17 +85,13 @@ def fit_trace(data: Trajectories, decay: float, lipschitz: float) -> Predictor:
         known = np.pad(points, ((0, 0), (0, asked.shape[1] - symbols)))
         for part in np.array_split(asked, math.ceil(len(asked) / 1024)):
             reach = lipschitz * cdist(part, known)
-            parts.append(
-                ((fitted + reach).min(axis=1) + (fitted - reach).max(axis=1)) / 2
-            )
+            parts.append(((fitted + reach).min(axis=1) + (fitted - reach).max(axis=1)) / 2)
         return np.concatenate(parts)
 
     return predict
 
 
-def _nearest_feasible(
-    means: np.ndarray, counts: np.ndarray, gaps: np.ndarray
-) -> np.ndarray:
+def _nearest_feasible(means: np.ndarray, counts: np.ndarray, gaps: np.ndarray) -> np.ndarray:
     """Minimise Σ counts·(f − means)² subject to f_i − f_j ≤ gaps[i, j].
 
     Few of the n² constraints bind. Each round adds every point's most violated one,
@@ -118,18 +110,13 @@ def _nearest_feasible(
         prices = np.append(prices[prices > 0], np.zeros(len(new)))
         identity = sparse.eye_array(len(means), format="csr")
         difference = identity[pairs[:, 0]] - identity[pairs[:, 1]]
-        prices = _dual_prices(
-            difference, gaps[*pairs.T] - difference @ means, counts, prices
-        )
+        prices = _dual_prices(difference, gaps[*pairs.T] - difference @ means, counts, prices)
         fitted = means - difference.T @ prices / counts
     raise ArithmeticError("the Lipschitz fit did not converge")
 
 
 def _dual_prices(
-    difference: sparse.csr_array,
-    slack: np.ndarray,
-    counts: np.ndarray,
-    start: np.ndarray,
+    difference: sparse.csr_array, slack: np.ndarray, counts: np.ndarray, start: np.ndarray
 ) -> np.ndarray:
     pull = difference.T.tocsr()
 
@@ -137,10 +124,7 @@ def _dual_prices(
         shift = pull @ prices / counts
         return counts @ shift**2 / 2 + slack @ prices, difference @ shift + slack
 
-    bounds, options = (
-        optimize.Bounds(0, np.inf),
-        {"ftol": 0, "gtol": 1e-9, "maxiter": 200},
-    )
+    bounds, options = (optimize.Bounds(0, np.inf), {"ftol": 0, "gtol": 1e-9, "maxiter": 200})
     return optimize.minimize(
         cost, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options
     ).x
@@ -151,6 +135,4 @@ def _sampler(rows: np.ndarray, rng: np.random.Generator) -> Predictor:
     row, column = np.nonzero(rows)
     totals = rows.cumsum(axis=1)
     edges = row + (totals / totals[:, -1:])[row, column]
-    return lambda given: column[
-        np.searchsorted(edges, given + rng.random(len(given)), "right")
-    ]
+    return lambda given: column[np.searchsorted(edges, given + rng.random(len(given)), "right")]

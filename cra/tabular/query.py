@@ -47,9 +47,7 @@ class Query:
     ) -> None:
         self.mdp, self.state, self.per_action = mdp, mdp.check_state(state), per_action
         self.policy = mdp.check_policy(policy)
-        self.behavior = (
-            self.policy if behavior is None else mdp.check_policy(behavior, "behavior")
-        )
+        self.behavior = self.policy if behavior is None else mdp.check_policy(behavior, "behavior")
         self._behavior_name = "policy" if behavior is None else "behavior"
 
     @property
@@ -60,9 +58,7 @@ class Query:
     @property
     def first_actions(self) -> np.ndarray:
         """Each target's distribution over the first action, [K, A]."""
-        return (
-            np.eye(self.mdp.actions) if self.per_action else self.policy[[self.state]]
-        )
+        return np.eye(self.mdp.actions) if self.per_action else self.policy[[self.state]]
 
     @functools.cached_property
     def ratios(self) -> Ratios:

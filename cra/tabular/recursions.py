@@ -11,9 +11,7 @@ Moments = tuple[np.ndarray, np.ndarray]
 
 
 def affine_moments(
-    query: Query,
-    terms: Callable[[int], tuple[Any, Any]],
-    first: np.ndarray | None = None,
+    query: Query, terms: Callable[[int], tuple[Any, Any]], first: np.ndarray | None = None
 ) -> Moments:
     """Of X_0, where X_t = c + b·X_{t+1} and `terms(t)` gives c and b as [S, A, K].
 
@@ -28,9 +26,7 @@ def affine_moments(
         taken = query.behavior[..., None] if t or first is None else first
         given = constant + factor * later
         mean = (taken * given).sum(axis=1)
-        variance = (taken * (factor**2 * spread + (given - mean[:, None]) ** 2)).sum(
-            axis=1
-        )
+        variance = (taken * (factor**2 * spread + (given - mean[:, None]) ** 2)).sum(axis=1)
     return mean[query.state], variance[query.state].clip(min=0)
 
 

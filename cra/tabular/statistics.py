@@ -63,9 +63,7 @@ class OfStep:
     def joint(self, query: Query) -> Joint:
         mdp, pairs = query.mdp, query.mdp.reward.shape
         state, action = np.indices(pairs).reshape(2, -1, 1).repeat(mdp.horizon, axis=2)
-        values, labels, _ = read_all(
-            self, query, Episode(state, action, mdp.reward[state, action])
-        )
+        values, labels, _ = read_all(self, query, Episode(state, action, mdp.reward[state, action]))
         labels = labels.T.reshape(mdp.horizon, *pairs)
         totals, arrived = new_table(query, mdp.horizon, values), _start(query)
         for t, total in enumerate(totals):
@@ -108,11 +106,7 @@ class OfReturn:
                     "states² × actions × steps: condition step by step, or learn h"
                 )
             taken = np.zeros((*mdp.reward.shape, len(values), arrived.shape[-1]))
-            np.add.at(
-                taken,
-                (state, action, labels),
-                flow[state, action] * arrived[state, level],
-            )
+            np.add.at(taken, (state, action, labels), flow[state, action] * arrived[state, level])
             returns, arrived = values[:, 0], mdp.push(taken)
         totals = arrived.sum(axis=0)
 
@@ -134,12 +128,8 @@ class OfEpisode:
         if not self.per_step:
             total, term = OfReturn().read(episode, discounts)
             return jnp.append(_vector(values), total)[None], term
-        if any(
-            jnp.shape(leaf)[:1] != discounts.shape for leaf in jax.tree.leaves(values)
-        ):
-            raise InputError(
-                f"the statistic must give a row for each of {len(discounts)} steps"
-            )
+        if any(jnp.shape(leaf)[:1] != discounts.shape for leaf in jax.tree.leaves(values)):
+            raise InputError(f"the statistic must give a row for each of {len(discounts)} steps")
         return jax.vmap(_vector)((values, episode.reward)), discounts * episode.reward
 
     def joint(self, query: Query) -> Joint:
@@ -147,18 +137,13 @@ class OfEpisode:
         return tally(self, query, episodes, chances)
 
 
-def tally(
-    statistic: Statistic, query: Query, episodes: Episode, chances: np.ndarray
-) -> Joint:
+def tally(statistic: Statistic, query: Query, episodes: Episode, chances: np.ndarray) -> Joint:
     """The joint distribution over these episodes [E, T], if they have these chances."""
     values, labels, terms = read_all(statistic, query, episodes)
     ratios = np.asarray(query.ratios.running(episodes, np))
     if not isinstance(statistic, OfStep):  # It may depend on later actions.
         ratios = np.broadcast_to(ratios[:, -1:], (*labels.shape, ratios.shape[-1]))
-    totals, times = (
-        new_table(query, labels.shape[1], values),
-        np.arange(labels.shape[1]),
-    )
+    totals, times = (new_table(query, labels.shape[1], values), np.arange(labels.shape[1]))
     np.add.at(totals, (times, labels), chances[:, None, None] * _beside_one(ratios))
 
     def moments(weights: np.ndarray) -> recursions.Moments:
@@ -196,13 +181,8 @@ def list_episodes(query: Query) -> tuple[Episode, np.ndarray]:
     chances = np.ones(1)
     for t in range(mdp.horizon):
         if t:
-            row, reached = np.nonzero(
-                (mdp.transition > 0)[states[:, -1], actions[:, -1]]
-            )
-            chances = (
-                chances[row]
-                * mdp.transition[states[row, -1], actions[row, -1], reached]
-            )
+            row, reached = np.nonzero((mdp.transition > 0)[states[:, -1], actions[:, -1]])
+            chances = chances[row] * mdp.transition[states[row, -1], actions[row, -1], reached]
             states, actions = np.column_stack([states[row], reached]), actions[row]
         row, chosen = np.nonzero(possible[states[:, -1]])
         chances = chances[row] * query.behavior[states[row, -1], chosen]

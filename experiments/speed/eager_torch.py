@@ -55,19 +55,13 @@ def tsvg(agent: TSVG, horizon: int = 100) -> Iterator[float]:
         stored = torch.cat([stored, *steps])[-agent.buffer_episodes * horizon :]
         for _ in range(agent.model_steps):
             batch = stored[torch.randint(len(stored), (agent.model_batch,))]
-            descend(
-                model_optimizer, (model(batch[:, :4]) - batch[:, 4:]).square().mean()
-            )
+            descend(model_optimizer, (model(batch[:, :4]) - batch[:, 4:]).square().mean())
         state, total = states[0], torch.zeros(())
         for t in range(horizon):
             action, (cos, sin, speed) = act(state, noise[t]), state.unbind(-1)
             total = (
                 total
-                - (
-                    torch.atan2(sin, cos) ** 2
-                    + 0.1 * speed**2
-                    + 0.001 * action[:, 0] ** 2
-                ).mean()
+                - (torch.atan2(sin, cos) ** 2 + 0.1 * speed**2 + 0.001 * action[:, 0] ** 2).mean()
             )
             state = state + model(join(state, action))
             state = state + (states[t + 1] - state).detach()
@@ -86,9 +80,7 @@ def lsavg(agent: LSAVG) -> Iterator[float]:
     model = nn.ModuleList([embed, keys, decode, reward, transition])
     policy_optimizer = torch.optim.Adam(policy.parameters(), agent.learning_rate)
     model_optimizer = torch.optim.Adam(model.parameters(), agent.model_learning_rate)
-    phases = torch.eye(4)[[0] + [1] * 3 + [2] * 7 + [3] * 5, 1:].expand(
-        agent.episodes, -1, -1
-    )
+    phases = torch.eye(4)[[0] + [1] * 3 + [2] * 7 + [3] * 5, 1:].expand(agent.episodes, -1, -1)
     past, stored = torch.ones(16, 16).tril(-1).bool(), torch.empty(0, 16, 6)
 
     def encode(pairs: Tensor, rows: slice = slice(None)) -> tuple[Tensor, Tensor]:
@@ -102,14 +94,8 @@ def lsavg(agent: LSAVG) -> Iterator[float]:
         return 2 * torch.tanh(policy(latent) + agent.noise * noise)
 
     while True:
-        noise, secret = (
-            torch.randn(15, agent.episodes, 1),
-            2 * torch.rand(agent.episodes, 1) - 1,
-        )
-        pairs, paid = (
-            torch.zeros(agent.episodes, 16, 5),
-            torch.zeros(agent.episodes, 16, 1),
-        )
+        noise, secret = (torch.randn(15, agent.episodes, 1), 2 * torch.rand(agent.episodes, 1) - 1)
+        pairs, paid = (torch.zeros(agent.episodes, 16, 5), torch.zeros(agent.episodes, 16, 1))
         with torch.no_grad():
             for t in range(15):
                 action = act(encode(pairs, slice(t, t + 1))[0][:, 0], noise[t])
@@ -122,9 +108,7 @@ def lsavg(agent: LSAVG) -> Iterator[float]:
         for t in range(15):
             action = act(state, noise[t])
             total = total + reward(join(state, action)).mean()
-            recalled = (attention[:, t + 1, : t + 1, None] * torch.stack(bank, 1)).sum(
-                1
-            )
+            recalled = (attention[:, t + 1, : t + 1, None] * torch.stack(bank, 1)).sum(1)
             state = transition(join(state, action, recalled))
             bank.append(state + (latents[:, t + 1] - state).detach())
             state = bank[-1].detach() if (t + 1) % agent.truncation == 0 else bank[-1]
@@ -133,9 +117,7 @@ def lsavg(agent: LSAVG) -> Iterator[float]:
         batch = stored[torch.randint(len(stored), (agent.model_batch,))]
         (latents, attention), actions = encode(batch[..., :5]), batch[:, 1:, 4:5]
         fixed, now = latents.detach(), latents[:, :-1]
-        reached = transition(
-            join(fixed[:, :-1], actions, attention[:, 1:].detach() @ fixed)
-        )
+        reached = transition(join(fixed[:, :-1], actions, attention[:, 1:].detach() @ fixed))
         loss = nn.functional.smooth_l1_loss(
             reward(join(now, actions)), batch[:, :-1, 5:], beta=agent.huber
         )

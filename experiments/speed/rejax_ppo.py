@@ -22,9 +22,7 @@ class FiveValues(GymnaxWrapper):
         return self
 
     def step(self, *arguments: Any) -> Any:
-        observation, state, reward, terminated, truncated, info = self._env.step(
-            *arguments
-        )
+        observation, state, reward, terminated, truncated, info = self._env.step(*arguments)
         return observation, state, reward, terminated | truncated, info
 
 
@@ -32,16 +30,11 @@ class RejaxRun:
     """What `Program` needs of a run."""
 
     def __init__(self, task: Task, agent: PPO) -> None:
-        self.init = self.measure = lambda seed: self._ppo.init_state(
-            jax.random.PRNGKey(seed)
-        )
+        self.init = self.measure = lambda seed: self._ppo.init_state(jax.random.PRNGKey(seed))
         self._ppo = rejax.PPO.create(
             env=FiveValues(WithMemory(task.env, agent.fixed_memory(task))),
             env_params=task.params,
-            agent_kwargs={
-                "activation": "tanh",
-                "hidden_layer_sizes": (agent.width,) * agent.depth,
-            },
+            agent_kwargs={"activation": "tanh", "hidden_layer_sizes": (agent.width,) * agent.depth},
             num_envs=agent.envs,
             num_steps=agent.rollout,
             num_epochs=agent.epochs,
@@ -51,9 +44,7 @@ class RejaxRun:
         )
 
     def advance(self, seed: Array, state: Any, first: Array, end: Array) -> Any:
-        return lax.fori_loop(
-            first, end, lambda _, now: self._ppo.train_iteration(now), state
-        )
+        return lax.fori_loop(first, end, lambda _, now: self._ppo.train_iteration(now), state)
 
 
 def time_rejax(task: Task, agent: PPO, seeds: int, updates: int) -> timing.Timing:

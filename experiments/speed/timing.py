@@ -34,9 +34,7 @@ def repeat(advance: Callable[[int], Any], updates: int, rounds: int = 3) -> Timi
     return Timing(seconds, core_seconds)
 
 
-def time_program(
-    program: Program, identities: Any, updates: int, rounds: int = 3
-) -> Timing:
+def time_program(program: Program, identities: Any, updates: int, rounds: int = 3) -> Timing:
     identities = program.place(identities)
     carry, made = program.init(identities), np.int32(0)
     started = time.perf_counter()
@@ -54,9 +52,7 @@ def time_program(
     return timing._replace(compile_seconds=compile_seconds, device_bytes=held)
 
 
-def time_agent(
-    task: Task, agent: Agent, seeds: int, updates: int, rounds: int = 3
-) -> Timing:
+def time_agent(task: Task, agent: Agent, seeds: int, updates: int, rounds: int = 3) -> Timing:
     """Time the very program that a sweep would run."""
     run = Run(Sweep("", "", task, agent, {}, range(seeds), 1), {})
     identities = run.identities([0] * seeds, range(seeds))
@@ -70,7 +66,5 @@ def devices_for(seeds: int) -> list[Any]:
 def matmul_rate(size: int = 2048) -> float:
     """Floating-point operations per second in one large matrix product."""
     matrix = jnp.ones((size, size))
-    timing = repeat(
-        lambda n: [(matrix @ matrix).block_until_ready() for _ in range(n)], 3
-    )
+    timing = repeat(lambda n: [(matrix @ matrix).block_until_ready() for _ in range(n)], 3)
     return 2 * size**3 / timing.seconds

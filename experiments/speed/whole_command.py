@@ -12,18 +12,12 @@ from typing import Any
 import jax
 
 
-def measure(
-    settings: dict[str, Any], seeds: int, cores: list[int], cache: str
-) -> dict[str, float]:
+def measure(settings: dict[str, Any], seeds: int, cores: list[int], cache: str) -> dict[str, float]:
     """Seconds in all, in XLA's compiler, and in training."""
     variables = {k: v for k, v in os.environ.items() if not k.startswith("JAX_")}
     started = time.perf_counter()
     child = subprocess.run(
-        [
-            sys.executable,
-            "-c",
-            f"import {__name__} as m; m.child({settings!r}, {seeds})",
-        ],
+        [sys.executable, "-c", f"import {__name__} as m; m.child({settings!r}, {seeds})"],
         env=variables | {"JAX_COMPILATION_CACHE_DIR": cache},
         cwd=Path(__file__).parents[2],
         preexec_fn=lambda: os.sched_setaffinity(0, cores),
@@ -47,9 +41,7 @@ def child(settings: dict[str, Any], seeds: int) -> None:
     sweep = cra.plan("pendulum", "tsvg", settings, seeds=seeds)
     with tempfile.TemporaryDirectory() as out:
         cra.sweep.run(
-            sweep,
-            out,
-            lambda made, total: stamps.append((made / total, time.perf_counter())),
+            sweep, out, lambda made, total: stamps.append((made / total, time.perf_counter()))
         )
     # The first tenth holds the compiling, so the rate comes from the rest.
     share, then = next(stamp for stamp in stamps if stamp[0] >= 0.1)

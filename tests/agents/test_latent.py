@@ -15,6 +15,8 @@ TASK = make_task("active_memory")
 
 def played(agent):
     weights = agent.init(TASK, KEY).weights
+    if "key" in (encoder := weights.model.params["encoder"]):
+        encoder["key"] = 0.3 * jax.random.normal(KEY, encoder["key"].shape)
     weights = weights._replace(model=weights.model._replace(statistics=1.0))
     return weights, *jax.tree.map(lambda x: x[0], agent.collect(TASK, weights, KEY, 1))
 
@@ -26,6 +28,8 @@ def played(agent):
         (LMSVG(k=15), False),
         (LSAVG(k=15, skip_gradient=False), False),
         (LSAVG(k=15), True),
+        (LSAVG(k=15, skip_to="actions"), True),
+        (LMSVG(critic=True), False),
         (LSVG(truncation=15), True),
     ],
 )
@@ -36,9 +40,7 @@ def test_only_skips_carry_credit_from_recall_past_the_cuts(agent, reaches):
         recall = episode._replace(alive=jnp.arange(15) >= 11)
         # The noise of each step moves that step's action.
         return jax.grad(
-            lambda noise: agent.replayed_return(
-                TASK, weights, weights.model, recall, hidden, noise
-            )
+            lambda noise: agent.replayed_return(TASK, weights, weights.model, recall, hidden, noise)
         )(noise)[:, 0]
 
     assert (slopes()[:3] != 0).tolist() == [reaches] * 3
@@ -76,9 +78,7 @@ def test_without_cuts_skips_give_the_gradient_of_a_system_with_delays():
         return states
 
     def replayed(pushes):
-        recording = credit.Recording(
-            jnp.array(states), jnp.ones(5, bool), credit.Skips(weights)
-        )
+        recording = credit.Recording(jnp.array(states), jnp.ones(5, bool), credit.Skips(weights))
         return credit.replay(
             lambda state, push: push,
             lambda state, push, recalled: (jnp.sin(state + recalled + push), state**2),

@@ -15,9 +15,7 @@ def test_adam_is_optaxs_with_a_clip():
     ours = params = jnp.ones(3)
     our_state, state = adam.init(params), theirs.init(params)
     for gradient in np.random.default_rng(0).normal(size=(5, 3)) * 1.5:
-        ours, our_state, norm = adam.step(
-            ours, our_state, jnp.array(gradient), 0.1, 2.0
-        )
+        ours, our_state, norm = adam.step(ours, our_state, jnp.array(gradient), 0.1, 2.0)
         change, state = theirs.update(jnp.array(gradient), state)
         params += change
         np.testing.assert_allclose(norm, np.linalg.norm(gradient), rtol=1e-6)

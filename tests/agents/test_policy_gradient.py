@@ -22,24 +22,19 @@ def test_credit_from_exact_hindsight_averages_to_the_policy_gradient(seed):
     actions = np.eye(policy.shape[1])
     h = {
         (t, k): problem.given(
-            lambda x, t=t, k=k: (x.states[t], x.rewards[k]),
-            lambda x, t=t: actions[x.actions[t]],
+            lambda x, t=t, k=k: (x.states[t], x.rewards[k]), lambda x, t=t: actions[x.actions[t]]
         )
         for t in steps
         for k in steps
     }
     gradient = np.zeros_like(policy)
     for path in problem.paths(policy):
-        posterior = np.array([[h[t, k](path) for k in steps] for t in steps]).transpose(
-            0, 2, 1
-        )
+        posterior = np.array([[h[t, k](path) for k in steps] for t in steps]).transpose(0, 2, 1)
         chances, later = (
             policy[list(path.states)],
             np.triu(np.tile(path.rewards, (len(steps), 1)), 1),
         )
-        earned = np.asarray(
-            hindsight_credit(np.log(chances), jnp.log(posterior), later), float
-        )
+        earned = np.asarray(hindsight_credit(np.log(chances), jnp.log(posterior), later), float)
         earned += actions[list(path.actions)] * np.array(path.rewards)[:, None]
         slopes = earned - chances * earned.sum(axis=1, keepdims=True)
         np.add.at(gradient, list(path.states), path.chance * slopes)
@@ -59,9 +54,7 @@ def credited(agent, statistics=None):
 
 
 def test_reinforce_credits_the_discounted_return():
-    np.testing.assert_allclose(
-        credited(Reinforce(baseline=False, discount=0.5)), [3, 4, 4, 0]
-    )
+    np.testing.assert_allclose(credited(Reinforce(baseline=False, discount=0.5)), [3, 4, 4, 0])
 
 
 def test_hindsight_that_knows_nothing_credits_only_immediate_and_unlisted_rewards():
@@ -88,22 +81,16 @@ def test_a_vocabulary_lists_each_value_once_until_it_is_full():
 )
 def test_every_rule_finds_the_treasure_without_apples(tmp_path, agent, settings):
     settings |= {"env.length": 3, "agent.env_steps": 20_000}
-    results = cra.train(
-        "key_to_door", agent, settings, out=tmp_path, seeds=1, log_points=1
-    )
+    results = cra.train("key_to_door", agent, settings, out=tmp_path, seeds=1, log_points=1)
     assert results["success"].min() > 0.9
 
 
 def test_reward_hindsight_finds_it_among_apples(tmp_path):
     settings = {"env.length": 43, "agent.env_steps": 43 * 8 * 800}
-    results = cra.train(
-        "key_to_door", "hindsight", settings, out=tmp_path, seeds=2, log_points=1
-    )
+    results = cra.train("key_to_door", "hindsight", settings, out=tmp_path, seeds=2, log_points=1)
     assert results["success"].mean() > 0.9
 
 
 def test_reinforce_takes_continuous_actions(tmp_path):
-    results = cra.train(
-        "cancer", "reinforce", {"agent.env_steps": 300_000}, out=tmp_path, seeds=1
-    )
+    results = cra.train("cancer", "reinforce", {"agent.env_steps": 300_000}, out=tmp_path, seeds=1)
     assert results["eval_return"][0, -1] > results["eval_return"][0, 0] + 5

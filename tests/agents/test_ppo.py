@@ -21,41 +21,29 @@ def test_a_time_limit_bootstraps_and_an_end_does_not(terminated, target):
     """The second step belongs to the next episode, and must not matter."""
     reward, value, next_value = jnp.array([[1.0, 7.0], [5.0, 100.0], [10.0, 3.0]])
     ends = jnp.array([[terminated, False], [not terminated, False]])
-    assert (
-        generalized_advantages(reward, value, next_value, *ends, 0.9, 0.95)[0]
-        == target - 5
-    )
+    assert generalized_advantages(reward, value, next_value, *ends, 0.9, 0.95)[0] == target - 5
 
 
 def test_advantages_agree_with_rlax():
     rng = np.random.default_rng(0)
-    reward, values, ended = (
-        rng.normal(size=30),
-        rng.normal(size=31),
-        rng.random(30) < 0.2,
-    )
+    reward, values, ended = (rng.normal(size=30), rng.normal(size=31), rng.random(30) < 0.2)
     ours = generalized_advantages(
         reward, values[:-1], values[1:], ended, np.zeros(30, bool), 0.9, 0.8
     )
-    theirs = rlax.truncated_generalized_advantage_estimation(
-        reward, 0.9 * ~ended, 0.8, values
-    )
+    theirs = rlax.truncated_generalized_advantage_estimation(reward, 0.9 * ~ended, 0.8, values)
     np.testing.assert_allclose(ours, theirs, atol=1e-5)
 
 
 def test_the_squashed_log_probability_survives_saturation():
     choice, zero = SquashedNormal(spaces.Box(-1, 1, (1,))), jnp.zeros(1)
-    assert choice.log_probability(zero, zero, jnp.array([10.0])) == pytest.approx(
-        -32.305, abs=1e-3
-    )
+    assert choice.log_probability(zero, zero, jnp.array([10.0])) == pytest.approx(-32.305, abs=1e-3)
 
 
 def shaken(agent, task):
     """A state whose networks do not start at zero."""
     state = agent.init(task, KEY)
     params = jax.tree.map(
-        lambda x: x + 0.3 * jnp.sin(jnp.arange(x.size) + 1.0).reshape(x.shape),
-        state.weights.params,
+        lambda x: x + 0.3 * jnp.sin(jnp.arange(x.size) + 1.0).reshape(x.shape), state.weights.params
     )
     return state._replace(weights=state.weights._replace(params=params))
 
@@ -76,23 +64,24 @@ def test_learning_sees_what_acting_saw_so_the_first_ratios_are_one(memory):
 
 def test_every_cut_off_episode_bootstraps_from_its_own_last_observation():
     task = Task(Cancer(), CancerParams(horizon=3))
-    agent = PPO(
-        memory="none",
-        envs=1,
-        rollout=8,
-        gae=0,
-        discount=0.9,
-        width=8,
-        standardize=False,
-    )
+    agent = PPO(memory="none", envs=1, rollout=8, gae=0, discount=0.9, width=8, standardize=False)
     state, network = shaken(agent, task), agent.network(task)
     _, batch, seen = jax.jit(lambda: agent.collect(task, state, KEY))()
     x, dose = seen[0, :, 0], 1 + np.tanh(batch.sample.ravel())
     reached = x + (0.3 * x * np.log(1 / x) - 0.45 * dose * x) / 20
-    expected = -(3 * x**2 + dose**2) + 0.9 * network.value(
-        state.weights, reached[:, None]
-    )
+    expected = -(3 * x**2 + dose**2) + 0.9 * network.value(state.weights, reached[:, None])
     np.testing.assert_allclose(batch.target.ravel(), expected, rtol=1e-5)
+
+
+def test_an_action_repeats_until_the_observation_changes_or_its_time_is_up():
+    task = Task(PassiveTMaze(), PassiveTMaze().default_params.replace(length=20))
+    agent = PPO(envs=8, rollout=10, repeat=4)
+    _, batch, _ = jax.jit(lambda: agent.collect(task, agent.init(task, KEY), KEY))()
+    decided, actions = batch.decided.reshape(8, 10), batch.sample.reshape(8, 10)
+    # The cue, then a corridor that always looks the same.
+    assert decided.tolist() == [[t in (0, 1, 5, 9) for t in range(10)]] * 8
+    changes = np.diff(actions) != 0
+    assert changes.any(axis=0).tolist() == decided[0, 1:].tolist()
 
 
 def test_a_traces_memory_does_not_grow_with_the_length():
@@ -112,6 +101,7 @@ def test_a_traces_memory_does_not_grow_with_the_length():
         ("CartPole-v1", {}, 450),
         ("MemoryChain-bsuite", {"agent.env_steps": 50_000}, 0.9),
         ("tmaze", {"env.length": 8, "agent.env_steps": 150_000}, 0.9),
+        ("tmaze_active", {"env.length": 10, "agent.env_steps": 200_000}, 0.9),
         ("cancer", {"agent.env_steps": 100_000}, -165),
     ],
 )
@@ -122,9 +112,7 @@ def test_ppo_learns(tmp_path, env, settings, least):
 
 def test_td_settles_near_each_memorys_best_error(tmp_path):
     settings = {"agent.decay": [0, 0.8]}
-    results = cra.train(
-        "random_walk", "td", settings, out=tmp_path, seeds=1, log_points=1
-    )
+    results = cra.train("random_walk", "td", settings, out=tmp_path, seeds=1, log_points=1)
     none, trace = results["value_error"].values.ravel()
     assert 0.09 < none < 0.13
     assert 0.05 < trace < 0.08
@@ -132,9 +120,5 @@ def test_td_settles_near_each_memorys_best_error(tmp_path):
 
 def test_td_finds_the_mazes_values_only_with_a_long_enough_full_window(tmp_path):
     settings = {"env.length": 3, "agent.memory": "full_window", "agent.window": [2, 3]}
-    results = cra.train(
-        "tmaze_theorem", "td", settings, out=tmp_path, seeds=1, log_points=1
-    )
-    np.testing.assert_allclose(
-        results["value_error"].values.ravel(), [1 / 3, 0], atol=0.01
-    )
+    results = cra.train("tmaze_theorem", "td", settings, out=tmp_path, seeds=1, log_points=1)
+    np.testing.assert_allclose(results["value_error"].values.ravel(), [1 / 3, 0], atol=0.01)

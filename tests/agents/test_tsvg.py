@@ -29,26 +29,18 @@ def real(agent, task, weights, actor):
 @pytest.mark.usefixtures("float64")
 @pytest.mark.parametrize("env", ["cancer", "pendulum", "Reacher-misc"])
 def test_true_dynamics_give_the_real_returns_gradient(env):
-    agent, task = (
-        TSVG(dynamics="true", truncation=100, width=3, depth=1),
-        make_task(env),
-    )
+    agent, task = (TSVG(dynamics="true", truncation=100, width=3, depth=1), make_task(env))
     weights = jax.jit(lambda: agent.init(task, KEY).weights)()
     vector, unravel = ravel_pytree(weights.actor)
     gradient = jax.jit(jax.grad(lambda x: replayed(agent, task, weights, unravel(x))))
     value = jax.jit(lambda x: real(agent, task, weights, unravel(x)))
     expected = finite_differences(value, vector)
-    np.testing.assert_allclose(
-        gradient(vector.astype(float)), expected, rtol=1e-3, atol=1e-4
-    )
+    np.testing.assert_allclose(gradient(vector.astype(float)), expected, rtol=1e-3, atol=1e-4)
 
 
 @pytest.mark.parametrize("cut", ["chunks", "window"])
 def test_an_untrained_model_replays_the_real_return(cut):
-    agent, task = (
-        TSVG(cut=cut, truncation=7),
-        Task(Pendulum(), PendulumParams(horizon=30)),
-    )
+    agent, task = (TSVG(cut=cut, truncation=7), Task(Pendulum(), PendulumParams(horizon=30)))
 
     @jax.jit
     def both():
@@ -56,6 +48,28 @@ def test_an_untrained_model_replays_the_real_return(cut):
         return [f(agent, task, weights, weights.actor) for f in (replayed, real)]
 
     np.testing.assert_allclose(*both(), rtol=1e-5)
+
+
+def test_recomputing_gives_the_plain_scans_gradient():
+    class Plain(TSVG):
+        recompute = False
+
+    task = Task(Pendulum(), PendulumParams(horizon=20))
+
+    @jax.jit
+    def gradients():
+        weights = TSVG().init(task, KEY).weights
+        return [
+            jax.grad(functools.partial(replayed, agent, task, weights))(weights.actor)
+            for agent in (TSVG(truncation=7), Plain(truncation=7))
+        ]
+
+    np.testing.assert_allclose(*map(flat, gradients()), rtol=1e-4, atol=1e-6)
+
+
+def test_a_critic_makes_up_for_short_chunks_on_cancer(tmp_path):
+    results = cra.train("cancer", "svg", out=tmp_path, seeds=1, log_points=1)
+    assert results["eval_return"].item() > -158  # Without it, chunks of 25 rest near −180.
 
 
 def test_cancer_reaches_the_published_returns(tmp_path):
@@ -80,15 +94,10 @@ def test_a_gymnax_task_is_learned_with_a_learned_reward(tmp_path):
 def test_a_sweep_equals_its_runs_made_one_by_one(tmp_path):
     fixed = {"env.horizon": 12, "agent.env_steps": 3 * 16 * 12}
     swept = {"agent.truncation": [3, 12], "env.max_torque": [2.0, 1.0]}
-    together = cra.train(
-        "pendulum", "tsvg", fixed | swept, out=tmp_path / "all", seeds=2
-    )
+    together = cra.train("pendulum", "tsvg", fixed | swept, out=tmp_path / "all", seeds=2)
     assert len(np.unique(together["grad_norm"].isel(step=-1))) == 8
     for truncation, torque, seed in (3, 1.0, 1), (12, 2.0, 0):
-        out, place = (
-            tmp_path / str(seed),
-            {"truncation": truncation, "max_torque": torque},
-        )
+        out, place = (tmp_path / str(seed), {"truncation": truncation, "max_torque": torque})
         one = {"agent.truncation": truncation, "env.max_torque": torque}
         alone = cra.train("pendulum", "tsvg", fixed | one, out=out, seeds=[seed])
         for name in "eval_return", "grad_norm", "transition_loss":

@@ -37,9 +37,7 @@ def closed_form(truncation):
 def test_the_audit_of_a_linear_quadratic_task_has_its_closed_form(truncation, exact):
     ours, true = closed_form(truncation), closed_form(T)
     truth = true if exact else linear_quadratic(T)
-    found = audit.audit(
-        linear_quadratic(truncation), truth, jnp.array(GAINS), KEY, 2**15
-    )
+    found = audit.audit(linear_quadratic(truncation), truth, jnp.array(GAINS), KEY, 2**15)
     norm = np.linalg.norm
     # Each episode's gradient is the mean times x₀², whose variance is 2.
     expected = (
@@ -51,9 +49,7 @@ def test_the_audit_of_a_linear_quadratic_task_has_its_closed_form(truncation, ex
     for interval, value in zip(found[:4], expected, strict=True):
         assert interval.value == pytest.approx(value, rel=0.06, abs=0.02)
         assert interval.low - 1e-9 <= interval.value <= interval.high + 1e-9
-    assert found.truth_error == pytest.approx(
-        0 if exact else np.sqrt(2 / 2**15), rel=0.4, abs=1e-9
-    )
+    assert found.truth_error == pytest.approx(0 if exact else np.sqrt(2 / 2**15), rel=0.4, abs=1e-9)
     assert found.conclusive
 
 
@@ -62,9 +58,7 @@ def test_noise_is_not_taken_for_bias_and_a_noisy_truth_is_inconclusive():
         return params + 4 * jax.random.normal(key, params.shape)
 
     true = jnp.ones(2000)
-    found = audit.audit(
-        noisy, true, true, KEY, 64
-    )  # The mean is off by half the truth.
+    found = audit.audit(noisy, true, true, KEY, 64)  # The mean is off by half the truth.
     assert found.bias.value < 0.1
     assert found.variance.value == pytest.approx(16 * 2000, rel=0.02)
     assert not audit.audit(noisy, noisy, true, KEY, 64).conclusive
@@ -83,26 +77,17 @@ def audited(task, agent, updates, episodes):
 def test_the_error_is_put_down_to_its_cause():
     task = make("cancer", horizon=12)
     _, bad_model = audited(task, TSVG(truncation=12, noise=0.1), 0, 32)
-    assert (
-        bad_model["truncation_error"].value
-        < 1e-3
-        < 0.05
-        < bad_model["model_error"].value
-    )
+    assert bad_model["truncation_error"].value < 1e-3 < 0.05 < bad_model["model_error"].value
     agent = TSVG(truncation=3, noise=0.1)
     weights, short = audited(task, agent, 100, 32)
     assert short["model_error"].value < 0.01 < 0.05 < short["truncation_error"].value
-    assert short["bias"].value == pytest.approx(
-        short["truncation_error"].value, abs=0.01
-    )
+    assert short["bias"].value == pytest.approx(short["truncation_error"].value, abs=0.01)
 
     maps = audit.credit_maps(task, agent, weights, KEY, 4)
     t, k = np.indices((12, 12))
     within = (k >= t) & (k // 3 == t // 3)
     np.testing.assert_array_equal(maps["true_credit"] > 0, k >= t)
-    np.testing.assert_allclose(
-        maps["estimated_credit"], maps["true_credit"] * within, rtol=0.15
-    )
+    np.testing.assert_allclose(maps["estimated_credit"], maps["true_credit"] * within, rtol=0.15)
 
 
 def test_reinforce_is_unbiased_against_the_exact_gradient():
@@ -113,9 +98,7 @@ def test_reinforce_is_unbiased_against_the_exact_gradient():
     maps = audit.credit_maps(task, agent, weights, KEY, 20_000)
     np.testing.assert_allclose(maps["estimated_credit"], maps["true_credit"], atol=0.02)
     # A uniform policy gets the treasure once in 16, and the key's logit has slope (3, −1, −1, −1)/4.
-    assert maps["true_credit"][0, 4] == pytest.approx(
-        0.2 * 23 / 5 / 16 * np.sqrt(12) / 4, rel=0.05
-    )
+    assert maps["true_credit"][0, 4] == pytest.approx(0.2 * 23 / 5 / 16 * np.sqrt(12) / 4, rel=0.05)
 
 
 def test_hindsight_with_an_untrained_classifier_misses_the_treasure():
@@ -126,9 +109,7 @@ def test_hindsight_with_an_untrained_classifier_misses_the_treasure():
 
 def test_latent_agents_show_their_attention_beside_their_credit():
     task, agent = make("active_memory"), LMSVG()
-    maps = audit.credit_maps(
-        task, agent, audit.fitted_to_fresh_policy(task, agent, KEY, 0), KEY, 2
-    )
+    maps = audit.credit_maps(task, agent, audit.fitted_to_fresh_policy(task, agent, KEY, 0), KEY, 2)
     assert maps["true_credit"][:3, 11:].all()
     assert not maps["estimated_credit"][:3, 11:].any()
     assert not np.tril(maps["attention"], 1).any()

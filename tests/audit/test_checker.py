@@ -34,11 +34,7 @@ def altered(change):
 class Leaky(Pendulum):
     def step(self, key, state, action, params=None):
         observation, reached, *rest = super().step(key, state, action, params)
-        return (
-            observation,
-            reached._replace(speed=reached.speed + 0.1 * state.speed),
-            *rest,
-        )
+        return (observation, reached._replace(speed=reached.speed + 0.1 * state.speed), *rest)
 
 
 class Counting(Pendulum):

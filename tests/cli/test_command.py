@@ -36,32 +36,17 @@ def command(tmp_path, monkeypatch, capsys):
         ("fly", "unknown command 'fly': choose from list, train"),
         ("list all", "unexpected argument 'all'"),
         ("train --agent=tsvg", "--env is missing: choose from pendulum"),
-        (
-            "train --env=pendulim --agent=tsvg",
-            "unknown task 'pendulim': choose from pendulum",
-        ),
+        ("train --env=pendulim --agent=tsvg", "unknown task 'pendulim': choose from pendulum"),
         ("train --env=cancer --agent=sgv", "unknown agent 'sgv': choose from tsvg"),
         ("train --env=no.such:Env --agent=tsvg", "No module named 'no'"),
         ("train --env=builtins:dict --agent=tsvg", "not a gymnax environment"),
         ("train --env=cancer --agent=builtins:dict", "follows cra.core.Agent"),
         ("train --env=CartPole-v1 --agent=tsvg", "needs continuous actions"),
-        (
-            "train --env=Reacher-misc --agent=tsvg --agent.reward=true",
-            "no differentiable reward",
-        ),
-        (
-            "train --env=Pendulum-v1 --agent=tsvg --env.max_steps_in_episode=0",
-            "at least 1",
-        ),
+        ("train --env=Reacher-misc --agent=tsvg --agent.reward=true", "no differentiable reward"),
+        ("train --env=Pendulum-v1 --agent=tsvg --env.max_steps_in_episode=0", "at least 1"),
         ("train --env=Pendulum-v1 --agent=tsvg --env.g=inf", "a finite number"),
-        (
-            f"{TSVG} --agent.truncaton=3",
-            "unknown flag --agent.truncaton: choose from --agent.",
-        ),
-        (
-            f"{TSVG} --agent.truncation=0",
-            "agent.truncation is 0, but must be a whole number",
-        ),
+        (f"{TSVG} --agent.truncaton=3", "unknown flag --agent.truncaton: choose from --agent."),
+        (f"{TSVG} --agent.truncation=0", "agent.truncation is 0, but must be a whole number"),
         (f"{TSVG} --agent.truncation=2.5", "a whole number, at least 1"),
         (f"{TSVG} --agent.truncation=20,", "agent.truncation is ''"),
         (f"{TSVG} --agent.truncation=20,20.0", "lists a value twice"),
@@ -82,16 +67,10 @@ def command(tmp_path, monkeypatch, capsys):
         (f"{TSVG} --flagfile=absent", "cannot read the flagfile absent"),
         (f"{TSVG} --processes=2", "must be HOST:PORT"),
         ("train --env=active_memory --agent=lsavg --agent.k=0", "agent.k is 0"),
-        (
-            "train --env=active_memory --agent=lsavg --env.distractor=tmaze",
-            "continuous actions",
-        ),
+        ("train --env=active_memory --agent=lsavg --env.distractor=tmaze", "continuous actions"),
         ("train --env=tmaze --agent=ppo --agent.decay=1", "at least 0, below 1"),
         ("train --env=tmaze --agent=ppo --agent.decay=auto,0.5", "cannot sweep auto"),
-        (
-            "train --env=tmaze --agent=ppo --agent.window=4",
-            "no effect: memory is trace",
-        ),
+        ("train --env=tmaze --agent=ppo --agent.window=4", "no effect: memory is trace"),
         ("train --env=tmaze --agent=ppo --agent.memory=full_window", "not one-hot"),
         ("train --env=tmaze --agent=ppo --agent.minibatches=7", "must divide"),
         ("train --env=tmaze --agent=td", "needs a task with known values"),
@@ -125,9 +104,7 @@ def test_list_and_help(command):
 
 
 def test_train_then_report(command, tmp_path):
-    code, table, _ = command(
-        f"{WALK} --agent.rate=1,2 --env.clock --seeds 3 --first_seed=7"
-    )
+    code, table, _ = command(f"{WALK} --agent.rate=1,2 --env.clock --seeds 3 --first_seed=7")
     out = tmp_path / "runs/cancer-support_Walker"
     results = xr.load_dataset(out / "results.nc")
     assert code == 0
@@ -146,11 +123,7 @@ def test_a_flagfile_as_windows_saves_it_can_be_overridden(command, tmp_path, fir
     (tmp_path / "flags").write_bytes(lines.encode("utf-8-sig"))
     assert command(f"{WALK} --agent.size=5 --flagfile flags --out=out")[0] == 0
     stored = json.loads(cra.load_results(tmp_path / "out").attrs["settings"])
-    assert (stored["seeds"], stored["agent.rate"], stored["agent.size"]) == (
-        [0, 1],
-        [1, 2],
-        5,
-    )
+    assert (stored["seeds"], stored["agent.rate"], stored["agent.size"]) == ([0, 1], [1, 2], 5)
 
 
 def test_importing_does_no_work():
@@ -193,9 +166,7 @@ def test_audit_a_fresh_policy_then_a_trained_one(command, tmp_path):
     code, table, _ = command(line)
     found = xr.load_dataset(tmp_path / "audit/audit.nc")
     assert code == 0
-    assert {found[name].dims for name in ("bias", "variance", "cosine")} == {
-        ("truncation",)
-    }
+    assert {found[name].dims for name in ("bias", "variance", "cosine")} == {("truncation",)}
     assert found["bias"].sel(truncation=2) > 5 * found["bias"].sel(truncation=6)
     before = contents(tmp_path / "audit")
     assert command("report audit")[:2] == (0, table)

@@ -35,9 +35,7 @@ def test_a_wrapper_takes_effect_and_the_last_observation_is_not_a_resets():
             return observation, state, 2 * reward, *rest
 
     plain, doubled = (
-        credit.rollout(
-            Task(env, CancerParams(horizon=5)), constant([2.0]), (), None, KEY
-        )[0]
+        credit.rollout(Task(env, CancerParams(horizon=5)), constant([2.0]), (), None, KEY)[0]
         for env in (Cancer(), Doubled(Cancer()))
     )
     np.testing.assert_allclose(doubled.reward, 2 * plain.reward, rtol=1e-6)

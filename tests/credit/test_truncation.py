@@ -25,9 +25,7 @@ class System:
         self.noise = rng.normal(size=(T, 2))
 
     def model(self, state, action, context=None, xp=jnp):
-        return xp.tanh(
-            self.a @ state + self.b @ action
-        ), -state @ state - action @ action
+        return xp.tanh(self.a @ state + self.b @ action), -state @ state - action @ action
 
     def step(self, theta):
         return lambda s, noise: self.model(s, theta.reshape(2, 3) @ s + noise)
@@ -49,9 +47,7 @@ class System:
             thetas = [theta if i == t else self.theta for i in range(T)]
             return self.play(thetas)[1] @ [weight(t, k) for k in range(T)]
 
-        return sum(
-            finite_differences(lambda x, t=t: value(x, t), self.theta) for t in range(T)
-        )
+        return sum(finite_differences(lambda x, t=t: value(x, t), self.theta) for t in range(T))
 
     def gradient(self, rule, *settings):
         def value(theta, *settings):
@@ -64,9 +60,7 @@ class System:
 def test_full_gradient_equals_finite_differences_and_the_forward_form(seed):
     system = System(seed)
     _, gradient = system.gradient(truncated_return)
-    differences = finite_differences(
-        lambda x: system.play([x] * T)[1].sum(), system.theta
-    )
+    differences = finite_differences(lambda x: system.play([x] * T)[1].sum(), system.theta)
     np.testing.assert_allclose(gradient, differences, rtol=1e-5, atol=1e-6)
 
     # Equation 4.1.2, carrying ds/dθ forward.
@@ -79,9 +73,7 @@ def test_full_gradient_equals_finite_differences_and_the_forward_form(seed):
     np.testing.assert_allclose(gradient, forward, rtol=1e-9)
 
 
-@pytest.mark.parametrize(
-    ("n", "discount"), [(1, 1), (2, 1), (4, 0.8), (T, 0.5), (50, 0)]
-)
+@pytest.mark.parametrize(("n", "discount"), [(1, 1), (2, 1), (4, 0.8), (T, 0.5), (50, 0)])
 def test_chunks_and_windows_credit_exactly_their_rewards(n, discount):
     system = System(n)
     reaches = {
@@ -100,17 +92,13 @@ def test_chunks_and_windows_credit_exactly_their_rewards(n, discount):
 def test_window_gives_the_first_state_the_n_step_values_gradient():
     system = System(0)
     step = system.step(system.theta)
-    gradient = jax.grad(lambda s: windowed_return(step, s, system.noise, 3))(
-        system.start
-    )
+    gradient = jax.grad(lambda s: windowed_return(step, s, system.noise, 3))(system.start)
 
     def value(start):
         system.start = start
         return system.play([system.theta] * T)[1][:4].sum()
 
-    np.testing.assert_allclose(
-        gradient, finite_differences(value, system.start), rtol=1e-5
-    )
+    np.testing.assert_allclose(gradient, finite_differences(value, system.start), rtol=1e-5)
 
 
 def test_no_credit_crosses_a_cut_even_after_an_overflow():
@@ -156,9 +144,7 @@ def test_replay_has_the_real_values_whatever_the_model(error):
             return reached + error, reward
 
         recording = Recording(jnp.array(states), jnp.ones(T, bool))
-        return replay(
-            lambda s, n: theta.reshape(2, 3) @ s + n, model, recording, system.noise
-        )
+        return replay(lambda s, n: theta.reshape(2, 3) @ s + n, model, recording, system.noise)
 
     total, gradient = jax.value_and_grad(value)(system.theta)
     assert total == pytest.approx(rewards.sum(), rel=1e-12)

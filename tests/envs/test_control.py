@@ -105,6 +105,4 @@ def test_one_step_of_pendulum_has_the_closed_form_references():
 
 
 def test_pendulum_optimum_is_the_known_one():
-    assert Pendulum().references(PendulumParams())["optimum"] == pytest.approx(
-        -138, abs=0.5
-    )
+    assert Pendulum().references(PendulumParams())["optimum"] == pytest.approx(-138, abs=0.5)

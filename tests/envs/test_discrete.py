@@ -26,30 +26,18 @@ def play(task, actions, key=KEY):
 @pytest.mark.parametrize("length", [2, 4, 10])
 def test_the_grid_tmaze_equals_a_drawn_map(length, seed):
     actions = (
-        np.random.default_rng(seed)
-        .choice(3, 5 * (length + 2) ** 2, p=[0.5, 0.25, 0.25])
-        .tolist()
+        np.random.default_rng(seed).choice(3, 5 * (length + 2) ** 2, p=[0.5, 0.25, 0.25]).tolist()
     )
     played, hidden = play(make(TMaze(), length), actions, jax.random.key(seed))
     cue, upper = ("ab"[int(x[0])] for x in (hidden.state.cue, hidden.state.upper))
     lower = "ba"["ab".index(upper)]
     wall, floor = "#" * length, "." * (length - 1)
-    rows = [
-        f"{wall}##",
-        f"{wall}{upper}#",
-        f"#{cue}{floor}#",
-        f"{wall}{lower}#",
-        f"{wall}##",
-    ]
+    rows = [f"{wall}##", f"{wall}{upper}#", f"#{cue}{floor}#", f"{wall}{lower}#", f"{wall}##"]
     grid = np.pad([[" .#ab".index(tile) for tile in row] for row in rows], 2)
     place, facing = np.array([4, 3]), 1  # quarter turns clockwise from north
     for t, action in enumerate(actions):
-        around = np.rot90(
-            grid[place[0] - 2 : place[0] + 3, place[1] - 2 : place[1] + 3], facing
-        )
-        np.testing.assert_array_equal(
-            played.observation[t], np.eye(5)[around[:3, 1:4]].ravel()
-        )
+        around = np.rot90(grid[place[0] - 2 : place[0] + 3, place[1] - 2 : place[1] + 3], facing)
+        np.testing.assert_array_equal(played.observation[t], np.eye(5)[around[:3, 1:4]].ravel())
         if action == 0 and around[1, 2] != 2:
             place += [(-1, 0), (0, 1), (1, 0), (0, -1)][facing]
         facing = (facing + [0, 1, -1][action]) % 4
@@ -63,9 +51,7 @@ def test_the_grid_tmaze_equals_a_drawn_map(length, seed):
     )
 
 
-@pytest.mark.parametrize(
-    ("env", "left"), [(PassiveTMaze(), -1.0), (ActiveTMaze(), -1.1)]
-)
+@pytest.mark.parametrize(("env", "left"), [(PassiveTMaze(), -1.0), (ActiveTMaze(), -1.1)])
 def test_always_going_left_has_the_published_return(env, left):
     task = make(env, 10)
     assert play(task, [LEFT] * task.horizon)[0].reward.sum() == pytest.approx(left)
@@ -80,12 +66,7 @@ def test_the_timed_tmazes_pay_only_the_cued_turn(active, length):
     for turn, y in (UP, 1), (DOWN, -1):
         played, hidden = play(task, [*walk, turn])
         goal = int(hidden.state.goal[0])
-        rows = (
-            [[0, 0]] * active
-            + [[0, goal]]
-            + [[0, 0]] * (length + active - 1)
-            + [[1, 0], [1, y]]
-        )
+        rows = [[0, 0]] * active + [[0, goal]] + [[0, 0]] * (length + active - 1) + [[1, 0], [1, y]]
         np.testing.assert_array_equal(played.observation, rows)
         assert played.reward.tolist() == [0] * len(walk) + [y == goal]
 
@@ -103,9 +84,7 @@ def test_each_reset_draws_a_new_cue():
     )
     assert (steps.memory[::2, 1] == 1).mean() == pytest.approx(0.5, abs=0.05)
     _, states = jax.vmap(make(TMaze(), 4).reset)(jax.random.split(KEY, 2000))
-    np.testing.assert_allclose(
-        np.bincount(2 * states.cue + states.upper) / 2000, 0.25, atol=0.04
-    )
+    np.testing.assert_allclose(np.bincount(2 * states.cue + states.upper) / 2000, 0.25, atol=0.04)
 
 
 @pytest.mark.parametrize("length", [23, 230])

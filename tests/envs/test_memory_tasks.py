@@ -18,9 +18,7 @@ def play(task, actions, episodes=1):
     """Episodes of a fixed list of actions."""
 
     def one(key):
-        return credit.rollout(
-            task, lambda o, m, action: (action, m), (), jnp.array(actions), key
-        )
+        return credit.rollout(task, lambda o, m, action: (action, m), (), jnp.array(actions), key)
 
     return jax.vmap(one)(jax.random.split(KEY, episodes))
 
@@ -29,12 +27,7 @@ def play(task, actions, episodes=1):
 def test_the_phases_of_the_passive_task(delay):
     played, hidden = play(make(PassiveMemory(), delay=delay), [[0.25]] * (delay + 8))
     secret = float(hidden.state.secret[0, 0])
-    rows = (
-        [[0, 0, 0, 0]]
-        + [[secret, 1, 0, 0]] * 3
-        + [[0, 0, 1, 0]] * delay
-        + [[0, 0, 0, 1]] * 4
-    )
+    rows = [[0, 0, 0, 0]] + [[secret, 1, 0, 0]] * 3 + [[0, 0, 1, 0]] * delay + [[0, 0, 0, 1]] * 4
     np.testing.assert_allclose(played.observation[0, :-1], rows)
     expected = [0] * (delay + 4) + [0.5 - (0.25 - secret) ** 2] * 4
     np.testing.assert_allclose(played.reward[0], expected, atol=1e-6)
@@ -43,16 +36,12 @@ def test_the_phases_of_the_passive_task(delay):
 @pytest.mark.parametrize("target", [1, -1])
 def test_a_cue_is_as_noisy_as_its_action_is_wrong(target):
     actions = [[target], [0], [-target]] + [[0]] * 12
-    played, hidden = play(
-        make(ActiveMemory(), target_action=target), np.float32(actions), 4000
-    )
+    played, hidden = play(make(ActiveMemory(), target_action=target), np.float32(actions), 4000)
     secret = hidden.state.secret[:, :1]
     np.testing.assert_allclose(
         (played.observation[:, 1:4, 0] - secret).std(axis=0), [0, 1, 2], rtol=0.05
     )
-    np.testing.assert_allclose(
-        [secret.min(), secret.mean(), secret.max()], [-1, 0, 1], atol=0.03
-    )
+    np.testing.assert_allclose([secret.min(), secret.mean(), secret.max()], [-1, 0, 1], atol=0.03)
 
 
 @pytest.mark.parametrize("distractor", ["dummy", "pendulum", "Reacher-misc"])
@@ -74,9 +63,7 @@ def test_the_secret_does_not_leak_after_the_first_phase(distractor):
 
 
 def test_the_distractor_runs_only_in_its_phase_and_past_its_own_time_limit():
-    played, _ = play(
-        make(PassiveMemory(), distractor="pendulum", delay=120), [[1.0]] * 128
-    )
+    played, _ = play(make(PassiveMemory(), distractor="pendulum", delay=120), [[1.0]] * 128)
     (cos, sin, speed), reward = played.observation[0, 4:124, 4:].T, played.reward[0]
     expected = -(np.arctan2(sin, cos) ** 2 + 0.1 * speed**2 + 0.001)
     np.testing.assert_allclose(reward[4:124], expected, atol=1e-4)

@@ -43,12 +43,7 @@ def test_a_full_window_has_one_entry_for_each_history():
 
 @pytest.mark.parametrize(
     "make",
-    [
-        NoMemory,
-        lambda: Window(3),
-        lambda: Trace([0, 0.7]),
-        lambda: GRU(4, GRU.init(KEY, 4, 2)),
-    ],
+    [NoMemory, lambda: Window(3), lambda: Trace([0, 0.7]), lambda: GRU(4, GRU.init(KEY, 4, 2))],
 )
 def test_no_memory_crosses_episodes_and_a_sequence_can_be_continued(make):
     kept, ys = make(), np.random.default_rng(0).normal(size=(8, 2))
@@ -60,10 +55,7 @@ def test_no_memory_crosses_episodes_and_a_sequence_can_be_continued(make):
 
 def test_the_wrapper_shows_the_trace_of_each_episode():
     env, params = gymnax.make("CartPole-v1")
-    params, wrapped = (
-        params.replace(max_steps_in_episode=3),
-        WithMemory(env, Trace([0, 0.5])),
-    )
+    params, wrapped = (params.replace(max_steps_in_episode=3), WithMemory(env, Trace([0, 0.5])))
     assert wrapped.observation_space(params).shape == (8,)
     observation, state = wrapped.reset(KEY, params)
     trace = 0.5 * observation[:4]
@@ -94,9 +86,7 @@ def test_bad_memories_are_refused(make):
 
 def all_traces(decay, length, symbols=3):
     histories = np.array(list(itertools.product(range(symbols), repeat=length)))
-    return histories, (1 - decay) * decay ** np.arange(length) @ np.eye(symbols)[
-        histories
-    ]
+    return histories, (1 - decay) * decay ** np.arange(length) @ np.eye(symbols)[histories]
 
 
 @pytest.mark.parametrize("decay", [0.1, 0.3, 0.49])
@@ -164,9 +154,7 @@ def test_attention_reads_at_most_k_earlier_steps_of_its_own_episode(k, ties):
     allowed = np.tri(12, k=-1, dtype=bool) & (episode[:, None] == episode)
 
     def attend(scores):
-        return memory.top_k_weights(
-            scores, memory.strictly_past(12, np.arange(12) == 7), k
-        )
+        return memory.top_k_weights(scores, memory.strictly_past(12, np.arange(12) == 7), k)
 
     weights, slopes = attend(scores), jax.jacrev(attend)(scores)
     assert not weights[~allowed].any()
@@ -179,9 +167,6 @@ def test_attention_reads_at_most_k_earlier_steps_of_its_own_episode(k, ties):
 
 def test_an_empty_attention_row_sees_nothing():
     scores, past = jnp.zeros((3, 3)), memory.strictly_past(3)
-    for weights in (
-        memory.soft_weights(scores, past),
-        memory.top_k_weights(scores, past, 3),
-    ):
+    for weights in (memory.soft_weights(scores, past), memory.top_k_weights(scores, past, 3)):
         assert (weights @ jnp.array([1, 2, 6])).tolist() == [0, 1, 1.5]
     assert np.isfinite(jax.jacrev(memory.soft_weights)(scores, past)).all()

@@ -29,17 +29,13 @@ def test_equal_single_and_missing_scores():
 
 def test_the_files_hold_the_scores_and_text_stays_text(tmp_path):
     labels = ["=1+1", "[/bold]", r"$\nosuch{$"]
-    results = cra.train(
-        "cancer", "support:Walker", {"agent.label": labels}, out=tmp_path
-    )
+    results = cra.train("cancer", "support:Walker", {"agent.label": labels}, out=tmp_path)
     table, *pictures = write(results, tmp_path)
     assert [path.read_bytes()[1:4] for path in pictures] == [b"PNG", b"PNG"]
     rows = list(csv.DictReader(table.read_text().splitlines()))
     assert [row["label"] for row in rows] == ["'=1+1", *labels[1:]]
     expected = stats.trim_mean(results["eval_return"][0, :, -1], 0.25)
-    low, value, high = (
-        float(rows[0][f"eval_return{end}"]) for end in ("_low", "", "_high")
-    )
+    low, value, high = (float(rows[0][f"eval_return{end}"]) for end in ("_low", "", "_high"))
     assert low < value == pytest.approx(expected) and value < high
     assert float(rows[0]["doing_nothing"]) == pytest.approx(-292.23, abs=0.01)
     console = Console(width=200, record=True)

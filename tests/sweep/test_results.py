@@ -26,16 +26,10 @@ def test_results_open_with_xarray_and_are_labelled(tmp_path):
     assert results["grad_norm"][0, 0, 0].values.tolist() == [1.5, 4, 6.5, 9]
     # Randomness comes from the seed alone.
     slow = results["eval_return"].sel(rate=1, clock=False)
-    np.testing.assert_array_equal(
-        results["eval_return"].sel(rate=2, clock=True), 2 * slow
-    )
+    np.testing.assert_array_equal(results["eval_return"].sel(rate=2, clock=True), 2 * slow)
     assert len(np.unique(slow.isel(step=-1))) == 3
     stored = json.loads(results.attrs["settings"])
-    assert (stored["agent.rate"], stored["agent.size"], stored["env.horizon"]) == (
-        [2, 1],
-        3,
-        100,
-    )
+    assert (stored["agent.rate"], stored["agent.size"], stored["env.horizon"]) == ([2, 1], 3, 100)
     assert json.loads(results.attrs["versions"])[0]["jax"] == jax.__version__
     assert results.attrs["format_version"] == 1
     assert jax.devices()[0].device_kind in results.attrs["devices"]
@@ -47,9 +41,7 @@ def test_a_diverged_seed_is_flagged_and_touches_no_other(tmp_path):
     lost = risky["diverged"].values
     assert 0 < lost.sum() < 8
     assert not safe["diverged"].any()
-    np.testing.assert_array_equal(
-        risky["eval_return"][~lost], safe["eval_return"][~lost]
-    )
+    np.testing.assert_array_equal(risky["eval_return"][~lost], safe["eval_return"][~lost])
     assert risky["eval_return"][lost, -1].isnull().all()
     assert cra.report.summarize(results)[1]["diverged"] == lost.sum()
     with pytest.raises(InputError, match="diverged"):
@@ -63,9 +55,7 @@ def test_settings_that_end_at_different_steps_keep_their_own(tmp_path):
 
 
 def test_steps_count_past_32_bits(tmp_path):
-    results = train(
-        tmp_path, {"agent.env_steps": 2**31, "agent.stride": 2**30}, seeds=1
-    )
+    results = train(tmp_path, {"agent.env_steps": 2**31, "agent.stride": 2**30}, seeds=1)
     assert results["step"].values.tolist() == [2**30, 2_147_483_648]
 
 
@@ -76,9 +66,7 @@ def test_a_name_that_task_and_agent_share_keeps_its_owner(tmp_path):
     assert (task.horizon, agent.horizon) == (3, 4)
 
 
-def test_an_update_is_not_traced_again_for_other_chunks_or_numbers(
-    tmp_path, monkeypatch
-):
+def test_an_update_is_not_traced_again_for_other_chunks_or_numbers(tmp_path, monkeypatch):
     calls, update = [], Walker.update
     monkeypatch.setattr(Walker, "update", lambda *a: calls.append(1) or update(*a))
     train(tmp_path, {"agent.rate": [1, 2, 3]}, seeds=3)

@@ -59,9 +59,7 @@ def test_an_interrupted_sweep_says_so_and_resumes_to_the_same_bytes(original, tm
 
 def test_a_sweep_with_no_log_point_yet_can_be_reported(tmp_path):
     interrupt(walk(), tmp_path, 0.01)
-    assert [path.name for path in write(cra.load_results(tmp_path), tmp_path)] == [
-        "summary.csv"
-    ]
+    assert [path.name for path in write(cra.load_results(tmp_path), tmp_path)] == ["summary.csv"]
 
 
 def test_resuming_keeps_the_optimiser_and_the_buffer(tmp_path):
@@ -90,9 +88,7 @@ def test_a_full_disk_leaves_whole_files(original, tmp_path, monkeypatch, writes)
 
 def test_more_seeds_run_only_the_new_ones(finished, tmp_path):
     before, reported = contents(finished / "batches"), []
-    more = cra.sweep.run(
-        walk(5), finished, lambda made, total: reported.append(made / total)
-    )
+    more = cra.sweep.run(walk(5), finished, lambda made, total: reported.append(made / total))
     assert reported[0] > 3 / 5
     assert before.items() < contents(finished / "batches").items()
     xr.testing.assert_allclose(more, cra.sweep.run(walk(5), tmp_path / "at_once"))

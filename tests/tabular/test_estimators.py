@@ -20,11 +20,7 @@ REWARD = [[0, 1], [2, 1], [1, -1]]
 POLICY = [[0.25, 0.75], [0.5, 0.5], [0.8, 0.2]]
 Q = [3.178912, 3.445007]
 SMALL = MDP(TRANSITION, REWARD, 4, 1)
-CONDITIONED = (
-    tabular.return_conditioned,
-    tabular.state_conditioned,
-    tabular.reward_conditioned,
-)
+CONDITIONED = (tabular.return_conditioned, tabular.state_conditioned, tabular.reward_conditioned)
 
 
 @pytest.mark.parametrize(
@@ -58,9 +54,7 @@ def oracles(p):
         return round(p.total(path), 9)
 
     def per_decision(path):
-        return sum(
-            p.discount**t * r * p.ratio(path, t + 1) for t, r in enumerate(path.rewards)
-        )
+        return sum(p.discount**t * r * p.ratio(path, t + 1) for t, r in enumerate(path.rewards))
 
     on_policy = p.behavior is p.policy
     return {
@@ -114,9 +108,7 @@ def test_estimators_equal_their_definitions_and_are_unbiased(seed, off_policy):
             variances[estimator], chances @ (expected - mean) ** 2, atol=1e-10
         )
         state_value, _ = estimator.moments(query_of(problem, per_action=False))
-        np.testing.assert_allclose(
-            state_value, [problem.policy[0] @ problem.q()], atol=1e-12
-        )
+        np.testing.assert_allclose(state_value, [problem.policy[0] @ problem.q()], atol=1e-12)
     # Conditioning on the whole episode never hurts, and less information helps more.
     assert (variances[tabular.return_conditioned] <= variances[BY_ENDING] + 1e-12).all()
     assert (variances[BY_ENDING] <= variances[tabular.ordinary] + 1e-12).all()
@@ -133,9 +125,7 @@ def test_tree_backup_is_unbiased_with_true_values(seed, steps):
     given /= problem.behavior[0]
     np.testing.assert_allclose(found @ given, problem.q(), atol=1e-6)
     spread = (given * (found[:, None] - problem.q()) ** 2).sum(axis=0)
-    np.testing.assert_allclose(
-        estimator.moments(query), [problem.q(), spread], atol=1e-6
-    )
+    np.testing.assert_allclose(estimator.moments(query), [problem.q(), spread], atol=1e-6)
 
 
 @pytest.mark.parametrize("steps", [1, 3, 4])
@@ -168,9 +158,7 @@ def test_values_gradient_and_hindsight_equal_the_enumeration(seed):
     problem = Problem.random(seed)
     mdp, policy = MDP(*problem[:4]), problem.policy
     np.testing.assert_allclose(tabular.action_values(mdp, policy)[0, 0], problem.q())
-    assert tabular.state_values(mdp, policy)[0, 0] == pytest.approx(
-        policy[0] @ problem.q()
-    )
+    assert tabular.state_values(mdp, policy)[0, 0] == pytest.approx(policy[0] @ problem.q())
 
     def value(logits):
         moved = np.exp(logits.reshape(policy.shape))
@@ -178,14 +166,10 @@ def test_values_gradient_and_hindsight_equal_the_enumeration(seed):
         return sum(path.chance * problem.total(path) for path in problem.paths(moved))
 
     expected = finite_differences(value, np.log(policy).ravel())
-    np.testing.assert_allclose(
-        tabular.policy_gradient(mdp, policy, 0).ravel(), expected, atol=1e-8
-    )
+    np.testing.assert_allclose(tabular.policy_gradient(mdp, policy, 0).ravel(), expected, atol=1e-8)
 
     states, h = tabular.state_conditioned.hindsight(query_of(problem))
-    first = problem.given(
-        lambda x: x.states[2], lambda x: np.eye(mdp.actions)[x.actions[0]]
-    )
+    first = problem.given(lambda x: x.states[2], lambda x: np.eye(mdp.actions)[x.actions[0]])
     assert states.ravel().tolist() == list(range(mdp.states))
     assert np.isnan(h[0, 1]).all()  # No episode starts there.
     for path in problem.paths(policy):
@@ -196,20 +180,13 @@ def test_values_gradient_and_hindsight_equal_the_enumeration(seed):
 def test_returns_that_differ_by_rounding_are_one_value(dtype):
     transition = np.eye(3)[[[1, 2], [1, 1], [2, 2]]]
     mdp = MDP(transition, np.array([[0.1, 0.3], [0.2, 0.2], [0, 0]], dtype), 2)
-    _, variance = tabular.moments(
-        mdp, np.full((3, 2), 0.5), 0, tabular.return_conditioned
-    )
+    _, variance = tabular.moments(mdp, np.full((3, 2), 0.5), 0, tabular.return_conditioned)
     np.testing.assert_allclose(variance, 0, atol=1e-12)
 
 
 def test_hundreds_of_states_and_steps_need_no_listing():
     rng = np.random.default_rng(0)
-    mdp = MDP(
-        rng.dirichlet(np.full(200, 0.05), (200, 3)),
-        rng.normal(size=(200, 3)),
-        200,
-        0.99,
-    )
+    mdp = MDP(rng.dirichlet(np.full(200, 0.05), (200, 3)), rng.normal(size=(200, 3)), 200, 0.99)
     policy = rng.dirichlet(np.ones(3), 200)
     for estimator in tabular.crude, tabular.tree_backup, *CONDITIONED[1:]:
         mean, _ = tabular.moments(mdp, policy, 5, estimator)
@@ -253,14 +230,8 @@ def changed(array, index, value):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (
-            {"transition": changed(TRANSITION, (1, 0, 2), 0.2)},
-            r"transition\[1, 0\] sums to 1.1",
-        ),
-        (
-            {"transition": changed(TRANSITION, (2, 1, 0), -0.2)},
-            r"transition\[2, 1, 0\] is -0.2",
-        ),
+        ({"transition": changed(TRANSITION, (1, 0, 2), 0.2)}, r"transition\[1, 0\] sums to 1.1"),
+        ({"transition": changed(TRANSITION, (2, 1, 0), -0.2)}, r"transition\[2, 1, 0\] is -0.2"),
         ({"transition": np.ones((3, 2, 1))}, r"must have shape \(3, 2, 3\)"),
         ({"reward": changed(REWARD, (0, 1), np.nan)}, r"reward\[0, 1\] is nan"),
         ({"reward": [[0, 1], [2], [1, 1]]}, "reward is not a regular array"),
@@ -268,14 +239,8 @@ def changed(array, index, value):
         ({"horizon": 0}, "horizon is 0"),
         ({"discount": 1.1}, "discount is 1.1"),
         ({"state": -1}, "state is -1"),
-        (
-            {"policy": changed(POLICY, 0, [0, 1])},
-            r"policy\[0, 0\] is 0, so no episode covers",
-        ),
-        (
-            {"behavior": changed(POLICY, 2, [1, 0])},
-            r"behavior\[2, 1\] is 0, so no episode covers",
-        ),
+        ({"policy": changed(POLICY, 0, [0, 1])}, r"policy\[0, 0\] is 0, so no episode covers"),
+        ({"behavior": changed(POLICY, 2, [1, 0])}, r"behavior\[2, 1\] is 0, so no episode covers"),
     ],
 )
 def test_bad_input_names_the_entry(change, message):

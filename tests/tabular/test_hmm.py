@@ -30,11 +30,7 @@ def maze(length):
             [0.09881, 0.07484, 0.06182, 0.05636, 0.05810],
             strict=True,
         ),
-        *zip(
-            map(Window, [2, 4, 8, 32]),
-            [0.08423, 0.06844, 0.05774, 0.05453],
-            strict=True,
-        ),
+        *zip(map(Window, [2, 4, 8, 32]), [0.08423, 0.06844, 0.05774, 0.05453], strict=True),
     ],
 )
 def test_closed_form_errors_on_the_walk(kept, error):
@@ -46,9 +42,7 @@ def test_the_walk_as_a_task_has_the_error_of_its_arrays():
     assert task.references()["predicting_zero"] == pytest.approx(0.12248, abs=1e-5)
     key = jax.random.key(0)
     cursor = stream.begin(task, trace, key)
-    _, steps = stream.follow(
-        task, trace, lambda m, a: (a, None, m), cursor, np.zeros(100_000), key
-    )
+    _, steps = stream.follow(task, trace, lambda m, a: (a, None, m), cursor, np.zeros(100_000), key)
     best, truth = tabular.best_linear(WALK, trace), WALK.values[steps.hidden.hidden]
     assert np.mean((steps.memory[:, 0] @ best.weights - truth) ** 2) == pytest.approx(
         best.error, rel=0.05
@@ -67,15 +61,11 @@ def random_hmm(seed):
 def test_best_errors_are_what_fitting_much_data_gives(seed):
     hmm = random_hmm(seed)
     data = tabular.sample_trajectories(hmm, 200_000, 25, seed)
-    assert np.mean((data.returns - data.values) ** 2) == pytest.approx(
-        hmm.return_noise, rel=0.03
-    )
+    assert np.mean((data.returns - data.values) ** 2) == pytest.approx(hmm.return_noise, rel=0.03)
     one_hot = data.history[..., None] == np.arange(2)
     features = {
         Window(3): one_hot[:, :3].reshape(-1, 6) * 1.0,
-        Trace((0.0, 0.6)): np.hstack(
-            [one_hot[:, 0], 0.4 * 0.6 ** np.arange(25) @ one_hot]
-        ),
+        Trace((0.0, 0.6)): np.hstack([one_hot[:, 0], 0.4 * 0.6 ** np.arange(25) @ one_hot]),
     }
     for kept, x in features.items():
         fitted = x @ np.linalg.lstsq(x, data.values, rcond=1e-5)[0]
@@ -91,9 +81,7 @@ def test_the_lipschitz_fit_solves_its_quadratic_program(seed):
     rng = np.random.default_rng(seed)
     history = np.array(list(itertools.product(range(2), repeat=4)))
     returns = rng.normal(size=16)
-    fitted = tabular.fit_trace(Trajectories(history, returns, returns), 0.6, 3.0)(
-        history
-    )
+    fitted = tabular.fit_trace(Trajectories(history, returns, returns), 0.6, 3.0)(history)
     traces = 0.4 * 0.6 ** np.arange(4) @ np.eye(2)[history]
     pairs = np.array(
         [np.eye(16)[i] - np.eye(16)[j] for i, j in itertools.combinations(range(16), 2)]
@@ -113,8 +101,7 @@ def test_a_tmaze_needs_a_window_of_its_length_but_only_a_modest_lipschitz_consta
     data = data._replace(returns=data.values)
     decay, lipschitz = theory.tmaze_trace(k)
     enough, less = (
-        tabular.fit_trace(data, decay, x)(data.history)
-        for x in (lipschitz, lipschitz / 3)
+        tabular.fit_trace(data, decay, x)(data.history) for x in (lipschitz, lipschitz / 3)
     )
     np.testing.assert_allclose(enough, data.values, atol=1e-6)
     assert abs(less - data.values).max() > 0.3
@@ -122,25 +109,19 @@ def test_a_tmaze_needs_a_window_of_its_length_but_only_a_modest_lipschitz_consta
 
 def test_the_hoeffding_bound_holds_for_a_finite_class():
     hmm, levels = maze(2), np.linspace(-1, 1, 3)
-    functions = np.array(
-        list(itertools.product(levels, repeat=5))
-    )  # of one observation
+    functions = np.array(list(itertools.product(levels, repeat=5)))  # of one observation
     best = hmm.stationary @ hmm.values**2 + hmm.return_noise
     excesses = []
     for seed in range(100):
         data = tabular.sample_trajectories(hmm, 200, 1, seed)
         chosen = functions[
-            ((functions[:, data.history[:, 0]] - data.returns) ** 2)
-            .mean(axis=1)
-            .argmin()
+            ((functions[:, data.history[:, 0]] - data.returns) ** 2).mean(axis=1).argmin()
         ]
         error = hmm.stationary @ (hmm.emission @ chosen - hmm.values) ** 2
         excesses.append(error + hmm.return_noise - best)
     bound = theory.hoeffding_bound(np.log(len(functions)), 200, spread=2, risk=0.05)
     assert bound == pytest.approx(4 * np.sqrt(np.log(243 * 40) / 400))
-    assert (
-        np.quantile(excesses, 0.95) <= bound < 1.5
-    )  # the worst function's excess is 1
+    assert np.quantile(excesses, 0.95) <= bound < 1.5  # the worst function's excess is 1
 
 
 @pytest.mark.parametrize(
