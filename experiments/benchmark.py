@@ -76,6 +76,7 @@ def peers(experiment: binary.Experiment, updates: int) -> list[dict[str, Any]]:
             found["eager PyTorch"] = 1, time_torch(agent, updates)
         ours = seeds / found["cra"][1].core_seconds
         for who, (runs, measured) in found.items():
+            flops = runs * useful_flops(task, agent) / measured.seconds
             rows.append(
                 {
                     "case": label,
@@ -84,7 +85,7 @@ def peers(experiment: binary.Experiment, updates: int) -> list[dict[str, Any]]:
                     "steps per s": runs * agent.steps_per_update(task) / measured.seconds,
                     "updates per core-s": runs / measured.core_seconds,
                     "cra is faster by": ours * measured.core_seconds / runs,
-                    "of matmul rate": f"{runs * useful_flops(task, agent) / measured.seconds / peak:.1%}",
+                    "of matmul rate": f"{flops / peak:.1%}",
                 }
             )
     print(f"{jax.device_count()} x {jax.devices()[0].device_kind}: {peak / 1e9:.0f} GFLOP/s")

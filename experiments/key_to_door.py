@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import xarray as xr
 
 from cra.cli import binary
 from cra.report import estimate, final, plots, summary
@@ -21,6 +22,11 @@ AGENTS: dict[str, tuple[str, dict[str, Any]]] = {
 }
 
 
+def scores(results: xr.Dataset) -> dict[str, Any]:
+    means = {name: estimate(final(results, name), np.mean) for name in ("success", "eval_return")}
+    return {"diverged": int(results["diverged"].sum()), **means}
+
+
 def row(
     experiment: binary.Experiment, label: str, length: int, batches: int = BATCHES
 ) -> dict[str, Any]:
@@ -35,9 +41,7 @@ def row(
     )
     settings |= {f"agent.{field}": value for field, value in best.items()}
     results = experiment.train(name, "key_to_door", agent, settings, 4)
-    means = {n: estimate(final(results, n), np.mean) for n in ("success", "eval_return")}
-    diverged = int(results["diverged"].sum())
-    return {"agent": label, "length": length, "diverged": diverged, **means, **best}
+    return {"agent": label, "length": length, **scores(results), **best}
 
 
 def by_length(experiment: binary.Experiment) -> list[dict[str, Any]]:
@@ -54,8 +58,12 @@ def main(experiment: binary.Experiment) -> None:
         plots.lines(axes, rows, "agent", "length", "success")
     experiment.table("key_to_door", rows)
     if not experiment.tiny:
-        longer = [row(experiment, "reinforce_baseline", 103, 10_000)]
-        experiment.table("key_to_door_10000_batches", longer)
+        defaults = experiment.train("key_to_door_defaults", "key_to_door", "hindsight", {}, 4)
+        longer = [
+            {"agent": "hindsight, defaults", "length": 103, **scores(defaults)},
+            row(experiment, "reinforce_baseline", 103, 10_000),
+        ]
+        experiment.table("key_to_door_longer", longer)
 
 
 if __name__ == "__main__":

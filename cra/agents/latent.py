@@ -37,7 +37,7 @@ class Latent(ValueGradient):
     transition_weight: float = setting(1.0, "Weight of the transition's loss.", above=0)
     huber: float = setting(0.1, "Reward and transition errors past this count linearly.", above=0)
     output_penalty: float = setting(
-        0.04, "Penalty on the policy's squared output, against saturation.", at_least=0
+        0.02, "Penalty on the policy's squared output, against saturation.", at_least=0
     )
     wait: float = setting(
         0.25, "Share of the budget in which only the model learns.", at_least=0, below=1
@@ -113,7 +113,7 @@ class LMSVG(Latent):
         below=1,
     )
     attention_cost: float = setting(
-        0.005,
+        0.0,
         "Cost of attending past the first slot, so that idle steps make no skips.",
         at_least=0,
     )
@@ -180,7 +180,8 @@ class LatentWorld:
         losses = functools.partial(self._latent(model).losses, model.params, huber=agent.huber)
         each = jax.vmap(lambda episode: losses(_flat_actions(episode)))(batch)
         mean = jax.tree.map(jnp.mean, each)
-        return sum(weight * mean[name] for name, weight in agent.loss_weights().items()), mean
+        terms = (weight * mean[name] for name, weight in agent.loss_weights().items())
+        return sum(terms, jnp.zeros(())), mean
 
     def encode(self, model: Model, episode: Trajectory) -> tuple[Array, Any]:
         """An episode's latent states and attention."""

@@ -15,6 +15,7 @@ from cra.agents.base import Learner
 from cra.core import Metrics, Policy, Task, Trajectory, setting
 from cra.models import distributions
 from cra.models.mlp import MLP
+from cra.models.moments import Moments
 
 
 class Weights(NamedTuple):
@@ -32,7 +33,7 @@ class State(NamedTuple):
 class PolicyGradient(Learner):
     """What `Reinforce` and `Hindsight` share. Each supplies a helper and a surrogate."""
 
-    env_steps: int = 1_648_000
+    env_steps: int = 2_472_000
     learning_rate: float = 3e-3
     episodes: int = setting(8, "Episodes per update.", static=True, at_least=1)
     discount: float = setting(1.0, "γ.", at_least=0, at_most=1)
@@ -138,15 +139,19 @@ class PolicyGradient(Learner):
 class Reinforce(PolicyGradient):
     """Credit each action with the return that followed it."""
 
-    baseline: bool = setting(True, "Subtract a learned value of the observation.")
+    baseline: bool = setting(True, "Subtract a learned value of the observation and the time.")
 
     def check(self, task: Task) -> Mapping[str, str]:
         distributions.for_task(task)
         return {} if self.baseline else {"helper_learning_rate": "there is no baseline"}
 
     def init_helper(self, task: Task, key: Array) -> tuple[Any, Any]:
-        blank = jnp.zeros(task.observation_size)
-        return self.network(1).init(key, blank) if self.baseline else (), ()
+        blank = jnp.zeros(task.observation_size + 1)
+        return self.network(1).init(key, blank) if self.baseline else (), Moments.empty(1)
+
+    def accumulate(self, statistics: Moments, episodes: Trajectory) -> Moments:
+        returns = credit.discounted_sums(episodes.reward.T, self.discount).T
+        return statistics.add(returns[..., None], episodes.alive)
 
     def surrogate(
         self, task: Task, weights: Weights, episode: Trajectory, output: Array
@@ -154,9 +159,12 @@ class Reinforce(PolicyGradient):
         advantage = credit.discounted_sums(episode.reward, self.discount)
         loss = jnp.zeros(())
         if self.baseline:
-            value: Any = self.network(1).apply(weights.helper, episode.observation[:-1])
-            advantage = jnp.where(episode.alive, advantage - value[:, 0], 0)
-            loss = (advantage**2).mean() / 2
+            returns: Moments = weights.statistics
+            time = jnp.arange(len(advantage)) / task.horizon
+            seen = jnp.column_stack([episode.observation[:-1], 2 * time - 1])
+            value: Any = self.network(1).apply(weights.helper, seen)
+            advantage = jnp.where(episode.alive, advantage - returns.restore(value)[:, 0], 0)
+            loss = ((advantage / returns.scale) ** 2).mean() / 2
         choice = distributions.for_task(task)
         logs = choice.log_probability(weights.actor["spread"], output, episode.action)
         return logs @ lax.stop_gradient(advantage), loss

@@ -41,4 +41,4 @@ class World(Protocol):
     def replay(
         self, acted: Model, fitted: Model, episode: Trajectory, hidden: Hidden
     ) -> tuple[Callable[[Any], Array], Callable[..., Any], credit.Recording]:
-        """The policy's input as a function of a state, and `credit.replay`'s model and recording."""
+        """A map from a state to the policy's input, and `credit.replay`'s model and recording."""

@@ -47,7 +47,7 @@ def windowed_return(
     transition, reward_slope = lax.stop_gradient(jax.vmap(jacobians)(states, inputs))
 
     def of_next(slope: Array) -> Array:
-        return lax.stop_gradient(discount * jnp.pad(slope[1:], ((0, 1), (0, 0))))
+        return lax.stop_gradient(jnp.pad(slope[1:], ((0, 1), (0, 0))) * discount)
 
     def look_further(_: Array, next_slope: Array) -> Array:
         return of_next(reward_slope + jnp.einsum("ti,tij->tj", next_slope, transition))

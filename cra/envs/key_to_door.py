@@ -85,14 +85,14 @@ class KeyToDoor(Environment):
         return {"optimum": (harvest + _PRIZE) * params.scale, "apples_only": harvest * params.scale}
 
     def tabular(self, params: KeyToDoorParams) -> tuple[MDP, Array]:
-        """The task as an MDP of mean rewards that starts in state 0, and each state's observation."""
+        """An MDP of the mean rewards that starts in state 0, and each state's observation."""
         if params.length > _LONGEST_TABLE:
             raise InputError(
                 f"length is {params.length}, but at most {_LONGEST_TABLE} fits a table"
             )
         shape = params.length + 1, 2, 2
         time, has_key, opened = np.indices(shape).reshape(3, -1)
-        states = KeyToDoorState(has_key == 1, opened == 1, time)
+        states = KeyToDoorState(has_key == 1, opened == 1, jnp.asarray(time))
         advance = functools.partial(
             _advance, apple=(_SMALL_APPLE + _LARGE_APPLE) / 2, params=params
         )

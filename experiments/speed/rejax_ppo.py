@@ -30,7 +30,6 @@ class RejaxRun:
     """What `Program` needs of a run."""
 
     def __init__(self, task: Task, agent: PPO) -> None:
-        self.init = self.measure = lambda seed: self._ppo.init_state(jax.random.PRNGKey(seed))
         self._ppo = rejax.PPO.create(
             env=FiveValues(WithMemory(task.env, agent.fixed_memory(task))),
             env_params=task.params,
@@ -42,6 +41,7 @@ class RejaxRun:
             max_grad_norm=agent.max_grad_norm,
             normalize_observations=agent.standardize,
         )
+        self.init = self.measure = lambda seed: self._ppo.init_state(jax.random.PRNGKey(seed))
 
     def advance(self, seed: Array, state: Any, first: Array, end: Array) -> Any:
         return lax.fori_loop(first, end, lambda _, now: self._ppo.train_iteration(now), state)

@@ -43,7 +43,7 @@ def shaken(agent, task):
     """A state whose networks do not start at zero."""
     state = agent.init(task, KEY)
     params = jax.tree.map(
-        lambda x: x + 0.3 * jnp.sin(jnp.arange(x.size) + 1.0).reshape(x.shape), state.weights.params
+        lambda x: x + 0.6 * jnp.sin(jnp.arange(x.size) + 1.0).reshape(x.shape), state.weights.params
     )
     return state._replace(weights=state.weights._replace(params=params))
 

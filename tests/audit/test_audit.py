@@ -97,7 +97,7 @@ def test_reinforce_is_unbiased_against_the_exact_gradient():
     assert found["bias"].value < 0.05
     maps = audit.credit_maps(task, agent, weights, KEY, 20_000)
     np.testing.assert_allclose(maps["estimated_credit"], maps["true_credit"], atol=0.02)
-    # A uniform policy gets the treasure once in 16, and the key's logit has slope (3, −1, −1, −1)/4.
+    # A uniform policy gets the treasure once in 16. The key's logit has slope (3, −1, −1, −1)/4.
     assert maps["true_credit"][0, 4] == pytest.approx(0.2 * 23 / 5 / 16 * np.sqrt(12) / 4, rel=0.05)
 
 
