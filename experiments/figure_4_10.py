@@ -6,6 +6,7 @@ from cra.cli import binary
 from cra.report import estimate, final, plots
 from experiments import memory_sweeps
 
+AGENTS = ("lmsvg", "lsavg", "lsavg_to_actions")
 VARIABLES = ("transition_loss", "reward_loss", "distractor_return")
 
 
@@ -14,7 +15,7 @@ def main(experiment: binary.Experiment) -> None:
     with plots.figure(experiment.path("figure_4_10.png"), 3, 3) as grid:
         for panels, task in zip(grid, memory_sweeps.TASKS, strict=True):
             ends = {}
-            for agent in experiment.some(["lsavg", "lmsvg"]):
+            for agent in experiment.some(AGENTS[: 3 if task == "pendulum" else 2]):
                 results = memory_sweeps.sweep(experiment, task, agent)
                 ends[agent] = {n: memory_sweeps.pooled(final(results, n)) for n in VARIABLES}
                 for axes, name in zip(panels, VARIABLES, strict=True):
@@ -23,8 +24,11 @@ def main(experiment: binary.Experiment) -> None:
             for axes in panels[:2]:
                 plots.log_scale(axes)
             # The agents are scored on the same episodes, so their difference is sharper.
-            ours, theirs = ends["lsavg"], ends[agent]
-            ends["difference"] = {name: ours[name] - theirs[name] for name in VARIABLES}
+            ends |= {
+                f"{agent} − lmsvg": {name: ours[name] - ends["lmsvg"][name] for name in VARIABLES}
+                for agent, ours in ends.items()
+                if agent != "lmsvg"
+            }
             for label, scores in ends.items():
                 means = {name: estimate(scores[name], np.mean) for name in VARIABLES}
                 rows.append({"task": task, "agent": label, **means})

@@ -9,14 +9,14 @@ from cra.cli import binary
 from cra.report import estimate, final, plots, summary
 
 LENGTHS = [23, 103]
-BATCHES = 1000
+BATCHES = 3000
 GRID = {"agent.learning_rate": [1e-3, 5e-3], "agent.entropy": [0.002, 0.01, 0.05]}
 TUNING_SEEDS = [1000, 1001]
 AGENTS: dict[str, tuple[str, dict[str, Any]]] = {
     "hindsight_reward": ("hindsight", {}),
     "hindsight_reward_no_threshold": ("hindsight", {"agent.threshold": 0}),
-    "hindsight_state": ("hindsight", {"agent.statistic": "state", "agent.threshold": [0, 0.5]}),
-    "hindsight_return": ("hindsight", {"agent.statistic": "return", "agent.threshold": [0, 0.5]}),
+    "hindsight_state": ("hindsight", {"agent.statistic": "state", "agent.threshold": [0, 0.8]}),
+    "hindsight_return": ("hindsight", {"agent.statistic": "return", "agent.threshold": [0, 0.8]}),
     "reinforce_baseline": ("reinforce", {}),
     "reinforce": ("reinforce", {"agent.baseline": False}),
 }

@@ -18,12 +18,18 @@ AGENTS: dict[str, tuple[str, dict[str, Any]]] = {
     "lsavg_to_actions": ("lsavg", {"agent.skip_to": "actions"}),
     "lsavg_skips_stopped": ("lsavg", {"agent.skip_gradient": False}),
     "lsvg_untruncated": ("lsvg", {"agent.truncation": 15}),
+    "to_actions_skips_stopped": (
+        "lsavg",
+        {"agent.skip_to": "actions", "agent.skip_gradient": False},
+    ),
 }
+# Tuned for skips to actions on the pendulum. No setting rescued skips to states there.
+FEWER_SKIPS = {"agent.attention_cost": 0.005, "agent.output_penalty": 0.05}
 
 
 def agents_on(task: str) -> list[str]:
-    """The last three concern credit for the first phase, which the passive task has no use for."""
-    return list(AGENTS)[: 3 if task == "passive" else None]
+    """The passive task has no use for first-phase credit, so it needs no controls."""
+    return list(AGENTS)[: {"passive": 3, "active": 6, "pendulum": 7}[task]]
 
 
 def folder(task: str, agent: str) -> str:
@@ -32,6 +38,8 @@ def folder(task: str, agent: str) -> str:
 
 def sweep(experiment: Experiment, task: str, agent: str) -> xr.Dataset:
     (env, env_settings), (name, settings) = TASKS[task], AGENTS[agent]
+    if task == "pendulum" and "agent.skip_to" in settings:
+        settings = settings | FEWER_SKIPS
     if task != "passive" and name != "lsvg":
         # An agent that drifts one way by chance would seem to solve one sign.
         env_settings = env_settings | {"env.target_action": [1, -1]}

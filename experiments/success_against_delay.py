@@ -10,8 +10,7 @@ from experiments import key_to_door, timed_tmazes, tmaze
 
 DELAYS = [7, 70]
 UPDATES = 1500
-# Over a long episode few steps pay, and both costs would outweigh what those teach.
-LONG = {"agent.skip_to": "actions", "agent.attention_cost": 0, "agent.output_penalty": 0.02}
+LONG: dict[str, Any] = {"agent.skip_to": "actions"}
 LATENT = {"lsavg_to_actions": LONG, "skips_stopped": LONG | {"agent.skip_gradient": False}}
 
 

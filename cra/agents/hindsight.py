@@ -41,7 +41,7 @@ class Hindsight(PolicyGradient):
         at_least=1,
     )
     threshold: float = setting(
-        0.5, "A hindsight log-ratio smaller than this is taken for noise.", at_least=0
+        0.8, "A hindsight log-ratio smaller than this is taken for noise.", at_least=0
     )
 
     def check(self, task: Task) -> Mapping[str, str]:

@@ -62,7 +62,7 @@ class PPO(Remembering, Learner):
     epochs: int = setting(2, "Passes over an update's steps.", static=True, at_least=1)
     minibatches: int = setting(8, "Gradient steps in a pass.", static=True, at_least=1)
     discount: float = setting(0.99, "γ.", at_least=0, at_most=1)
-    gae: float = setting(0.9, "λ of the advantage estimate.", at_least=0, at_most=1)
+    gae: float = setting(0.97, "λ of the advantage estimate.", at_least=0, at_most=1)
     clip: float = setting(0.2, "How far a probability ratio may pay off.", above=0)
     value_weight: float = setting(0.5, "Weight of the critic's loss.", at_least=0)
     entropy: float = setting(0.01, "Weight of the entropy bonus.", at_least=0)

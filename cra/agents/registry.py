@@ -31,6 +31,7 @@ _TIMED_MAZE = {
     "rollout": None,
     "minibatches": 2,
     "discount": 1.0,
+    "gae": 0.9,
     "barrier": 0.03,
     "repeat": 1_000_000,
     "greedy": True,
@@ -57,7 +58,7 @@ TUNED: dict[tuple[str, str], dict[str, Any]] = {
         "model_learning_rate": 3e-3,
         "eval_episodes": 1,
     },
-    ("ppo", "tmaze"): {"env_steps": 6_144_000},
+    ("ppo", "tmaze"): {"env_steps": 6_144_000, "gae": 0.9},
     ("ppo", "tmaze_passive"): _TIMED_MAZE,
     ("ppo", "tmaze_active"): _TIMED_MAZE,
 }

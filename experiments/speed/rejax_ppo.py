@@ -41,7 +41,12 @@ class RejaxRun:
             max_grad_norm=agent.max_grad_norm,
             normalize_observations=agent.standardize,
         )
-        self.init = self.measure = lambda seed: self._ppo.init_state(jax.random.PRNGKey(seed))
+
+    def init(self, seed: Array) -> Any:
+        return self._ppo.init_state(jax.random.PRNGKey(seed))
+
+    def measure(self, seed: Array, state: Any, updates: Array) -> Any:
+        raise NotImplementedError("only updates are timed")
 
     def advance(self, seed: Array, state: Any, first: Array, end: Array) -> Any:
         return lax.fori_loop(first, end, lambda _, now: self._ppo.train_iteration(now), state)

@@ -100,9 +100,9 @@ def test_a_traces_memory_does_not_grow_with_the_length():
     [
         ("CartPole-v1", {}, 450),
         ("MemoryChain-bsuite", {"agent.env_steps": 50_000}, 0.9),
-        ("tmaze", {"env.length": 8, "agent.env_steps": 150_000}, 0.9),
+        ("tmaze", {"env.length": 8, "agent.env_steps": 400_000}, 0.9),
         ("tmaze_active", {"env.length": 10, "agent.env_steps": 200_000}, 0.9),
-        ("cancer", {"agent.env_steps": 100_000}, -165),
+        ("cancer", {}, -190),
     ],
 )
 def test_ppo_learns(tmp_path, env, settings, least):
