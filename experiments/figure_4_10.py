@@ -12,10 +12,11 @@ VARIABLES = ("transition_loss", "reward_loss", "distractor_return")
 
 def main(experiment: binary.Experiment) -> None:
     rows = []
-    with plots.figure(experiment.path("figure_4_10.png"), 3, 3) as grid:
-        for panels, task in zip(grid, memory_sweeps.TASKS, strict=True):
+    tasks = experiment.some(list(memory_sweeps.TASKS))
+    with plots.figure(experiment.path("figure_4_10.png"), len(tasks), 3) as grid:
+        for panels, task in zip(grid, tasks, strict=True):
             ends = {}
-            for agent in experiment.some(AGENTS[: 3 if task == "pendulum" else 2]):
+            for agent in [name for name in AGENTS if name in memory_sweeps.TASKS[task].agents]:
                 results = memory_sweeps.sweep(experiment, task, agent)
                 ends[agent] = {n: memory_sweeps.pooled(final(results, n)) for n in VARIABLES}
                 for axes, name in zip(panels, VARIABLES, strict=True):

@@ -36,9 +36,10 @@ def attention(experiment: binary.Experiment, task_name: str, results: xr.Dataset
 def main(experiment: binary.Experiment) -> None:
     returns: list[dict[str, Any]] = []
     attended: list[dict[str, Any]] = []
-    with plots.figure(experiment.path("figure_4_9.png"), 3, 2) as grid:
-        for (left, right), task in zip(grid, memory_sweeps.TASKS, strict=True):
-            for agent in experiment.some(memory_sweeps.agents_on(task)):
+    tasks = experiment.some(list(memory_sweeps.TASKS))
+    with plots.figure(experiment.path("figure_4_9.png"), len(tasks), 2) as grid:
+        for (left, right), task in zip(grid, tasks, strict=True):
+            for agent in experiment.some(memory_sweeps.TASKS[task].agents):
                 results = memory_sweeps.sweep(experiment, task, agent)
                 plots.curve(left, memory_sweeps.pooled(results["recall_return"]), agent, np.mean)
                 for setting, runs in summary.each_setting(results):

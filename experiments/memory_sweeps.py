@@ -1,35 +1,50 @@
 """The latent agents' sweeps behind Figures 4.9 and 4.10."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import xarray as xr
 
 from cra.cli.binary import Experiment
 
-TASKS: dict[str, tuple[str, dict[str, Any]]] = {
-    "passive": ("passive_memory", {}),
-    "active": ("active_memory", {}),
-    "pendulum": ("active_memory", {"env.distractor": "pendulum"}),
-}
 AGENTS: dict[str, tuple[str, dict[str, Any]]] = {
     "lsavg": ("lsavg", {}),
     "lmsvg": ("lmsvg", {}),
     "lsvg": ("lsvg", {}),
-    "lsavg_to_actions": ("lsavg", {"agent.skip_to": "actions"}),
     "lsavg_skips_stopped": ("lsavg", {"agent.skip_gradient": False}),
     "lsvg_untruncated": ("lsvg", {"agent.truncation": 15}),
-    "to_actions_skips_stopped": (
-        "lsavg",
-        {"agent.skip_to": "actions", "agent.skip_gradient": False},
+    "lsavg_to_actions": ("lsavg", {"agent.skip_to": "actions"}),
+    "to_actions_stopped": ("lsavg", {"agent.skip_to": "actions", "agent.skip_gradient": False}),
+}
+_THESIS = ["lsavg", "lmsvg", "lsvg"]
+_CONTROLS = ["lsavg_skips_stopped", "lsvg_untruncated"]
+_PENDULUM = {"env.distractor": "pendulum"}
+# The model must first get past the pendulum's large rewards, and needless skips carry them back.
+_FOR_PENDULUM = {
+    "agent.model_steps": 3,
+    "agent.model_batch": 16,
+    "agent.soft_attention": 0.3,
+    "agent.wait": 0.35,
+    "agent.attention_cost": 0.005,
+    "agent.output_penalty": 0.05,
+}
+
+
+class Case(NamedTuple):
+    env: str
+    settings: dict[str, Any]
+    agents: list[str]
+
+
+TASKS = {
+    "passive": Case("passive_memory", {}, _THESIS),
+    "active": Case("active_memory", {}, [*_THESIS, *_CONTROLS, "lsavg_to_actions"]),
+    "pendulum": Case("active_memory", _PENDULUM, _THESIS + _CONTROLS),
+    "pendulum_tuned": Case(
+        "active_memory",
+        _PENDULUM | _FOR_PENDULUM,
+        ["lsavg", "lmsvg", "lsavg_to_actions", "to_actions_stopped"],
     ),
 }
-# Tuned for skips to actions on the pendulum. No setting rescued skips to states there.
-FEWER_SKIPS = {"agent.attention_cost": 0.005, "agent.output_penalty": 0.05}
-
-
-def agents_on(task: str) -> list[str]:
-    """The passive task has no use for first-phase credit, so it needs no controls."""
-    return list(AGENTS)[: {"passive": 3, "active": 6, "pendulum": 7}[task]]
 
 
 def folder(task: str, agent: str) -> str:
@@ -37,13 +52,12 @@ def folder(task: str, agent: str) -> str:
 
 
 def sweep(experiment: Experiment, task: str, agent: str) -> xr.Dataset:
-    (env, env_settings), (name, settings) = TASKS[task], AGENTS[agent]
-    if task == "pendulum" and "agent.skip_to" in settings:
-        settings = settings | FEWER_SKIPS
+    case, (name, own) = TASKS[task], AGENTS[agent]
+    settings = case.settings | own
     if task != "passive" and name != "lsvg":
         # An agent that drifts one way by chance would seem to solve one sign.
-        env_settings = env_settings | {"env.target_action": [1, -1]}
-    return experiment.train(folder(task, agent), env, name, env_settings | settings, 10)
+        settings["env.target_action"] = [1, -1]
+    return experiment.train(folder(task, agent), case.env, name, settings, 10)
 
 
 def pooled(curves: xr.DataArray) -> xr.DataArray:

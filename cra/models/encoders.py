@@ -5,7 +5,7 @@ from typing import Any, Protocol
 
 import flax.linen as nn
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from cra.memory import GRU, Trace, attention, scan
 from cra.models.mlp import MLP
@@ -34,7 +34,7 @@ class AttentionEncoder:
     width: int
     steps: int
     k: int
-    # Top-k never trains a slot that it does not pick, so training works up to it.
+    # Top-k from the start would seldom pick the slots that matter, so training works up to it.
     stage: Array | int = SPARSE
 
     @property
@@ -63,11 +63,10 @@ class AttentionEncoder:
     def _attend(self, params: Any, pair: Array, bank: Array, valid: Array) -> tuple[Array, Array]:
         embedded: Any = self._embedding.apply(params["embedding"], pair)
         scores = (embedded @ params["key"].T) @ bank.T
-        weights = jnp.where(
-            self.stage >= SPARSE,
-            attention.top_k_weights(scores, valid, self.k),
-            attention.soft_weights(scores * (self.stage >= SOFT), valid),
-        )
+        soft = attention.soft_weights(scores * (self.stage >= SOFT), valid)
+        # The softmax lends its gradient alone, so that a slot that was dropped can return.
+        sparse = attention.top_k_weights(scores, valid, self.k) + (soft - lax.stop_gradient(soft))
+        weights = jnp.where(self.stage >= SPARSE, sparse, soft)
         return embedded + (weights @ bank) @ params["value"], weights
 
 

@@ -8,6 +8,7 @@ import cra
 from cra import credit
 from cra.agents import LMSVG, LSAVG, LSVG
 from cra.envs.registry import make_task
+from cra.models.encoders import AttentionEncoder
 
 KEY = jax.random.key(0)
 TASK = make_task("active_memory")
@@ -94,3 +95,14 @@ def test_without_cuts_skips_give_the_gradient_of_a_system_with_delays():
 def test_lsavg_passes_the_myopic_ceiling(tmp_path):
     results = cra.train("active_memory", "lsavg", out=tmp_path, seeds=2, log_points=1)
     assert results["eval_return"].mean() > 1.75
+
+
+def test_a_slot_outside_the_top_k_has_no_weight_but_still_learns():
+    encoder = AttentionEncoder(pair_size=4, size=4, width=4, steps=4, k=1)
+    params = encoder.init(KEY) | {"key": jax.random.normal(KEY, (4, 4))}
+
+    def last_weights(key):
+        return encoder.sequence(params | {"key": key}, jnp.eye(4))[1][3, :3]
+
+    assert sorted(last_weights(params["key"]).tolist()) == [0, 0, 1]
+    assert jax.jacrev(last_weights)(params["key"]).any(axis=(1, 2)).all()
