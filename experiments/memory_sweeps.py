@@ -13,7 +13,6 @@ AGENTS: dict[str, tuple[str, dict[str, Any]]] = {
     "lsavg_skips_stopped": ("lsavg", {"agent.skip_gradient": False}),
     "lsvg_untruncated": ("lsvg", {"agent.truncation": 15}),
     "lsavg_to_actions": ("lsavg", {"agent.skip_to": "actions"}),
-    "to_actions_stopped": ("lsavg", {"agent.skip_to": "actions", "agent.skip_gradient": False}),
 }
 _THESIS = ["lsavg", "lmsvg", "lsvg"]
 _CONTROLS = ["lsavg_skips_stopped", "lsvg_untruncated"]
@@ -40,9 +39,7 @@ TASKS = {
     "active": Case("active_memory", {}, [*_THESIS, *_CONTROLS, "lsavg_to_actions"]),
     "pendulum": Case("active_memory", _PENDULUM, _THESIS + _CONTROLS),
     "pendulum_tuned": Case(
-        "active_memory",
-        _PENDULUM | _FOR_PENDULUM,
-        ["lsavg", "lmsvg", "lsavg_to_actions", "to_actions_stopped"],
+        "active_memory", _PENDULUM | _FOR_PENDULUM, ["lsavg", "lmsvg", "lsavg_to_actions"]
     ),
 }
 

@@ -8,9 +8,16 @@ from cra.cli import binary
 from cra.report import estimate, final, plots
 from experiments import key_to_door, timed_tmazes, tmaze
 
-DELAYS = [7, 70]
+DELAYS = [7, 70, 200]
 UPDATES = 1500
-LONG: dict[str, Any] = {"agent.skip_to": "actions"}
+EPISODES = 8
+# Attention is quadratic in the delay, so the batches are smaller than the defaults.
+LONG: dict[str, Any] = {
+    "agent.skip_to": "actions",
+    "agent.episodes": EPISODES,
+    "agent.model_batch": EPISODES,
+    "agent.buffer_episodes": 1024,
+}
 LATENT = {"lsavg_to_actions": LONG, "skips_stopped": LONG | {"agent.skip_gradient": False}}
 
 
@@ -18,7 +25,7 @@ def value_gradients(experiment: binary.Experiment) -> list[dict[str, Any]]:
     rows = []
     for label in experiment.some(list(LATENT)):
         for delay in experiment.some(DELAYS):
-            settings = {"env.delay": delay, "agent.env_steps": UPDATES * 16 * (delay + 8)}
+            settings = {"env.delay": delay, "agent.env_steps": UPDATES * EPISODES * (delay + 8)}
             name = f"{label}_delay_{delay}"
             results = experiment.train(name, "active_memory", "lsavg", settings | LATENT[label], 2)
             recall = estimate(final(results, "recall_return"), np.mean)
