@@ -8,26 +8,29 @@ from cra.cli import binary
 from cra.report import estimate, final, plots
 from experiments import key_to_door, timed_tmazes, tmaze
 
-DELAYS = [7, 70, 200]
-UPDATES = 1500
-EPISODES = 8
-# Attention is quadratic in the delay, so the batches are smaller than the defaults.
-LONG: dict[str, Any] = {
-    "agent.skip_to": "actions",
-    "agent.episodes": EPISODES,
-    "agent.model_batch": EPISODES,
-    "agent.buffer_episodes": 1024,
+# Attention is quadratic in the delay, so the longest has fewer and smaller updates.
+DELAYS: dict[int, dict[str, Any]] = {
+    7: {},
+    70: {"agent.env_steps": 2500 * 16 * 78},
+    200: {
+        "agent.env_steps": 1500 * 8 * 208,
+        "agent.episodes": 8,
+        "agent.model_batch": 8,
+        "agent.buffer_episodes": 1024,
+    },
 }
-LATENT = {"lsavg_to_actions": LONG, "skips_stopped": LONG | {"agent.skip_gradient": False}}
+LATENT = {"lsavg_to_actions": True, "skips_stopped": False}
 
 
 def value_gradients(experiment: binary.Experiment) -> list[dict[str, Any]]:
     rows = []
-    for label in experiment.some(list(LATENT)):
-        for delay in experiment.some(DELAYS):
-            settings = {"env.delay": delay, "agent.env_steps": UPDATES * EPISODES * (delay + 8)}
-            name = f"{label}_delay_{delay}"
-            results = experiment.train(name, "active_memory", "lsavg", settings | LATENT[label], 2)
+    for label, carries in experiment.some(list(LATENT.items())):
+        for delay, sizes in experiment.some(list(DELAYS.items())):
+            skips = {"agent.skip_to": "actions", "agent.skip_gradient": carries}
+            settings = {"env.delay": delay, **skips, **sizes}
+            results = experiment.train(
+                f"{label}_delay_{delay}", "active_memory", "lsavg", settings, 2
+            )
             recall = estimate(final(results, "recall_return"), np.mean)
             diverged = int(results["diverged"].sum())
             rows.append(

@@ -15,12 +15,12 @@ import jax
 def measure(settings: dict[str, Any], seeds: int, cores: list[int], cache: str) -> dict[str, float]:
     """Seconds in all, in XLA's compiler, and in training."""
     variables = {k: v for k, v in os.environ.items() if not k.startswith("JAX_")}
+    pin = f"import os; os.sched_setaffinity(0, {cores})"
     started = time.perf_counter()
     child = subprocess.run(
-        [sys.executable, "-c", f"import {__name__} as m; m.child({settings!r}, {seeds})"],
+        [sys.executable, "-c", f"{pin}; import {__name__} as m; m.child({settings!r}, {seeds})"],
         env=variables | {"JAX_COMPILATION_CACHE_DIR": cache},
         cwd=Path(__file__).parents[2],
-        preexec_fn=lambda: os.sched_setaffinity(0, cores),
         stdout=subprocess.PIPE,
         check=True,
     )
