@@ -131,10 +131,10 @@ def commands(experiment: binary.Experiment) -> list[dict[str, Any]]:
 
 
 def main(experiment: binary.Experiment) -> None:
-    jax.config.update("jax_enable_compilation_cache", False)
     updates = 1 if experiment.tiny else 20
-    experiment.table("benchmark_peers", peers(experiment, updates))
-    experiment.table("benchmark_scaling", scaling(experiment, updates))
+    with timing.without_compile_cache():
+        experiment.table("benchmark_peers", peers(experiment, updates))
+        experiment.table("benchmark_scaling", scaling(experiment, updates))
     experiment.table("benchmark_commands", commands(experiment))
 
 

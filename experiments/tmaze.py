@@ -22,6 +22,7 @@ AGENTS: dict[str, tuple[list[int], dict[str, Any]]] = {
 # A window of 64 has 32 times the inputs of the traces, so it is compared on fewer steps.
 SHORT_BUDGET = 512_000
 PAPER: dict[str, Any] = {
+    "agent.env_steps": 20_480_000,
     "agent.decay": 0.985,
     "agent.learning_rate": 3e-4,
     "agent.width": 64,

@@ -1,12 +1,14 @@
 """Timing updates, with compiling kept apart."""
 
+import contextlib
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.experimental.compilation_cache import compilation_cache
 
 from cra.core import Agent, Task
 from cra.sweep import Sweep
@@ -20,6 +22,19 @@ class Timing(NamedTuple):
     core_seconds: float
     compile_seconds: float = 0.0
     device_bytes: int = 0
+
+
+@contextlib.contextmanager
+def without_compile_cache() -> Iterator[None]:
+    def use(enabled: bool) -> None:
+        jax.config.update("jax_enable_compilation_cache", enabled)
+        compilation_cache.reset_cache()  # JAX reads the option only once otherwise.
+
+    use(False)
+    try:
+        yield
+    finally:
+        use(True)
 
 
 def repeat(advance: Callable[[int], Any], updates: int, rounds: int = 3) -> Timing:
