@@ -60,7 +60,7 @@ def _shapes(task: Task) -> Iterator[str]:
         lambda state: env.step_env(key, state, action, task.params), start
     )
     for name, before, after in ("observation", first, later), ("state", start, state):
-        if len({jax.tree.structure(before), jax.tree.structure(after)}) > 1:
+        if jax.tree.structure(before) != jax.tree.structure(after):  # type: ignore[operator]
             yield f"the {name} has another structure after a step than after a reset"
             continue
         for (path, a), b in zip(

@@ -102,7 +102,7 @@ def test_a_traces_memory_does_not_grow_with_the_length():
         ("MemoryChain-bsuite", {"agent.env_steps": 50_000}, 0.9),
         ("tmaze", {"env.length": 8, "agent.env_steps": 400_000}, 0.9),
         ("tmaze_active", {"env.length": 10, "agent.env_steps": 200_000}, 0.9),
-        ("cancer", {}, -190),
+        ("cancer", {"agent.learning_rate": 3e-3, "agent.greedy": True}, -165),
     ],
 )
 def test_ppo_learns(tmp_path, env, settings, least):

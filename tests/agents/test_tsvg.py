@@ -88,7 +88,7 @@ def test_a_gymnax_task_is_learned_with_a_learned_reward(tmp_path):
     results = cra.train("Reacher-misc", "tsvg", settings, out=tmp_path, seeds=1)
     first, last = (results.isel(step=step, seed=0) for step in (0, -1))
     assert last["reward_loss"] < 0.5 * first["reward_loss"]
-    assert last["eval_return"] > 1.15 * first["eval_return"]
+    assert last["eval_return"] > 1.2 * first["eval_return"]
 
 
 def test_a_sweep_equals_its_runs_made_one_by_one(tmp_path):
