@@ -13,6 +13,7 @@ from cra import rollout
 from cra.agents import format_1
 from cra.agents.base import Learner
 from cra.core import InputError, Metrics, Policy, Task, actions, setting, trees
+from cra.core.mlp import tanh
 from cra.core.parts import part
 from cra.credit.critic import Critic
 from cra.models import MLP, adam
@@ -32,7 +33,7 @@ class ValueGradient(Learner):
 
     default_episodes: ClassVar[int] = 6400
     follows_slopes: ClassVar[bool] = True
-    activation: ClassVar[Callable[[Array], Array]] = staticmethod(jnp.tanh)
+    activation: ClassVar[Callable[[Array], Array]] = staticmethod(tanh)
     recompute: ClassVar[bool] = True
 
     truncation: int = setting(40, "Steps over which credit flows back.", at_least=1)

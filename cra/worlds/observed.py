@@ -21,6 +21,7 @@ from cra.core import (
     trees,
 )
 from cra.core.abilities import KnownReward
+from cra.core.mlp import tanh
 from cra.credit import Recording
 from cra.envs import probes
 from cra.memory import scan
@@ -30,6 +31,7 @@ from cra.rollout import EnvStates, buffer
 from cra.worlds.base import Model, Replay
 
 _LOSS_NAMES = {"change": "transition_loss", "reward": "reward_loss"}
+_ACTIVATIONS: dict[str, Callable[[Array], Array]] = {"tanh": tanh, "silu": jax.nn.silu}
 _LEAST_EPISODES = 4
 
 
@@ -47,7 +49,7 @@ class ObservationSpace(Settings):
         choices=("auto", "true", "learned"),
     )
     model_activation: str = setting(
-        "tanh", "In its hidden layers.", choices=("tanh", "silu"), former="tanh"
+        "tanh", "In its hidden layers.", choices=tuple(_ACTIVATIONS), former="tanh"
     )
     model_width: int = shared(32)
     depth: int = shared(2)
@@ -64,7 +66,7 @@ class ObservationSpace(Settings):
     def world(self, history: History) -> "ObservedWorld":
         hidden = (self.model_width,) * self.depth
         learned = self.dynamics == "learned", self.learns_reward(history.task)
-        return ObservedWorld(history, hidden, getattr(jax.nn, self.model_activation), *learned)
+        return ObservedWorld(history, hidden, _ACTIVATIONS[self.model_activation], *learned)
 
     def check(self, task: Task) -> Mapping[str, str]:
         if self.dynamics == "true" and not task.differentiable:
