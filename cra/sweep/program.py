@@ -20,6 +20,8 @@ from cra.sweep.snapshot import Snapshot
 
 _INIT, _TRAIN, _EVALUATE = range(3)
 _BY_RUN, _SHARED = PartitionSpec("run"), PartitionSpec()
+# XLA stops at 256 bits by itself. A CPU with narrower vectors keeps to those.
+_COMPILER_OPTIONS = {"cpu": {"xla_cpu_prefer_vector_width": 512}}
 
 
 class Identity(NamedTuple):
@@ -136,6 +138,7 @@ class Program:
     def __init__(self, run: Run, devices: Sequence[Any]) -> None:
         self.devices = len(devices)
         self._mesh = Mesh(np.array(devices), ("run",))
+        self._compiler_options = _COMPILER_OPTIONS.get(devices[0].platform)
         self.init = self._spread(run.init, (0,))
         self.advance = self._spread(run.advance, (0, 0, None, None), donate_argnums=1)
         self.measure = self._spread(run.measure, (0, 0, None), donate_argnums=1)
@@ -160,7 +163,7 @@ class Program:
             out_specs=_BY_RUN,
             check_vma=False,
         )
-        return jax.jit(sharded, **options)
+        return jax.jit(sharded, compiler_options=self._compiler_options, **options)
 
 
 def _weighted(metrics: Metrics) -> list[str]:
