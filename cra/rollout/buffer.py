@@ -51,7 +51,11 @@ def places(
 
     With a number of `episodes`, that many recur in turn.
     """
-    bits, lengths = jax.random.bits(key, (*shape, 2), jnp.uint32), buffer.alive.sum(axis=1)
+    bits = jax.random.bits(key, (*shape, 2), jnp.uint32)
+    # A sum would read the whole buffer at every update.
+    lengths = jax.vmap(lambda alive: jnp.searchsorted(~alive, True, method="scan_unrolled"))(
+        buffer.alive
+    )
     total, pick = jnp.uint32(lengths.sum()), bits[..., 0]
     rows = jnp.where(
         total == jnp.uint32(size) * buffer.alive.shape[1],
