@@ -139,8 +139,17 @@ class PolicyGradient(Learner):
     ) -> tuple[Trajectory, Metrics]:
         """`collect`, with what the episodes earned."""
         played = rollout.collect(task, self.behavior(task, weights), weights.actor, key, episodes)
-        batch = with_decisions(played.episode, played.steps, played.noise)
+        batch = self.with_decisions(task, weights, played.episode, played.steps, played.noise)
         return batch, rollout.train_return(batch) | rollout.train_regret(batch, played.env)
+
+    def with_decisions(
+        self, task: Task, weights: PolicyWeights, played: Trajectory, steps: Step, noise: Array
+    ) -> Trajectory:
+        """The trajectories, with what these weights saw and did in them."""
+        actor = self._actor(task, weights.inputs, weights.progress)
+        (features, *inputs), (ahead, *_) = map(actor.completed, (steps.seen, steps.next_seen))
+        chosen = steps.output, steps.sample, noise, steps.decided
+        return played._replace(decisions=Decisions(features, ahead, *chosen, *inputs))
 
     def learn(
         self, task: Task, state: PolicyState, batch: Trajectory, key: Array, index: Array
@@ -264,17 +273,11 @@ class PolicyGradient(Learner):
         return batch, Samples(*acted, advantage, target, memory)
 
 
-def with_decisions(played: Trajectory, steps: Step, noise: Array) -> Trajectory:
-    features, inputs, raw_inputs = steps.seen
-    ahead, chosen = steps.next_seen.features, (steps.output, steps.sample, noise, steps.decided)
-    return played._replace(decisions=Decisions(features, ahead, *chosen, inputs, raw_inputs))
-
-
 def _log_policy(
     task: Task, params: ActorParams, output: Array, sample: Array, advantage: Array
 ) -> Array:
     if advantage.ndim == output.ndim:
-        return jax.nn.log_softmax(output)
+        return distributions.log_softmax(output)
     return distributions.for_task(task).log_probability(params.log_std, output, sample)
 
 

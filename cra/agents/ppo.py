@@ -10,19 +10,23 @@ import optax
 from jax import Array, lax
 
 from cra.agents.base import spans
-from cra.agents.policy_gradient import (
-    PolicyGradient,
-    PolicyState,
-    PolicyWeights,
-    Samples,
-    Trained,
-    with_decisions,
-)
+from cra.agents.policy_gradient import PolicyGradient, PolicyState, PolicyWeights, Samples, Trained
 from cra.core import InputError, Metrics, Task, Trajectory, setting, trees
 from cra.models import adam, distributions
 from cra.rollout import streams, train_regret
 
 _STEPS_PER_SPAN = 51_200
+_MOST_PACKED = 2**14  # Past it, too few random bits would be left.
+
+
+def shuffles(key: Array, count: int, size: int) -> Array:
+    """Random orders of `range(size)`, as [count, size]."""
+    bits, low = jax.random.bits(key, (count, size)), (1 << (size - 1).bit_length()) - 1
+    if size > _MOST_PACKED:
+        return bits.argsort()
+    # With its place in a number's low bits, one sort does, at a quarter of argsort's cost.
+    packed = (bits | low) - low + jnp.arange(size, dtype=bits.dtype)
+    return (jnp.sort(packed, stable=False) & low).astype(int)
 
 
 class ClippedUpdate(PolicyGradient):
@@ -117,7 +121,7 @@ class ClippedUpdate(PolicyGradient):
         follow = jax.vmap(functools.partial(streams.follow, task, behavior.player(weights.actor)))
         after, (played, steps, env) = follow(runners, noise, jax.random.split(task_key, self.envs))
         earned = streams.train_return(runners, played, after) | train_regret(played, env)
-        return after, with_decisions(played, steps, noise), earned
+        return after, self.with_decisions(task, weights, played, steps, noise), earned
 
     def optimize(
         self, task: Task, state: PolicyState, samples: Samples, key: Array, rate: Array
@@ -147,8 +151,7 @@ class ClippedUpdate(PolicyGradient):
             params, optimizer, norm = adam.step(*carry, gradient, rate, self.max_grad_norm)
             return (params, optimizer), {"grad_norm": norm, **metrics}
 
-        # One sort for each epoch, where `jax.random.permutation` would take two.
-        orders = jax.random.bits(key, (self.epochs, len(samples.counted))).argsort()
+        orders = shuffles(key, self.epochs, len(samples.counted))
         (params, optimizer), metrics = lax.scan(
             descend,
             (self.trained(weights), state.optimizer),
@@ -184,7 +187,7 @@ class ClippedUpdate(PolicyGradient):
         off = isinstance(self.exploration_floor, float) and not self.exploration_floor
         if isinstance(choice, distributions.Categorical) and not off:
             least = self.exploration_floor / choice.outputs
-            shortfall = jnp.minimum(jax.nn.log_softmax(output) - jnp.log(least + 1e-30), 0)
+            shortfall = jnp.minimum(distributions.log_softmax(output) - jnp.log(least + 1e-30), 0)
             # At the floor, this outweighs the advantages' pull on a logit threefold.
             stake = 1 + (jnp.ptp(advantage, axis=-1) if samples.credits_all else 0)
             gain += 3 * least * mean(stake * shortfall.sum(axis=-1))

@@ -63,6 +63,14 @@ class Actor:
         output = self.network.run(params.network, features)
         return output, recall._replace(state=state), Seen(features, inputs, raw)
 
+    def completed(self, seen: Seen) -> Seen:
+        """The same record [..., size], made again from its raw inputs where that is cheap.
+
+        A loop over steps then has fewer arrays to write, and to turn from time-major.
+        """
+        inputs = self._standardize(seen.raw_inputs)
+        return Seen(seen.features if self.history.is_learned else inputs, inputs, seen.raw_inputs)
+
     def replay(
         self, params: ActorParams, inputs: Array, resets: Array, state: Any
     ) -> tuple[Array, Array]:

@@ -4,13 +4,30 @@ Sampling takes noise that was drawn beforehand; zero noise gives the likeliest a
 """
 
 import dataclasses
+import functools
 
 import jax
 import jax.numpy as jnp
 from gymnax.environments import spaces
-from jax import Array
+from jax import Array, lax
 
 from cra.core import InputError, Task, actions
+
+_FEW_ACTIONS = 8
+
+
+def over_actions(operation: jnp.ufunc, values: Array) -> Array:
+    """Reduce [..., A]. On a CPU, a short last axis is several times quicker term by term."""
+    if values.shape[-1] > _FEW_ACTIONS:
+        return operation.reduce(values, axis=-1)
+    return functools.reduce(operation, jnp.unstack(values, axis=-1))
+
+
+@jax.jit
+def log_softmax(logits: Array) -> Array:
+    """log π [..., A], from logits [..., A]."""
+    shifted = logits - over_actions(jnp.maximum, lax.stop_gradient(logits))[..., None]
+    return shifted - jnp.log(over_actions(jnp.add, jnp.exp(shifted)))[..., None]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,15 +48,15 @@ class Categorical:
 
     def log_probability(self, log_std: Array, output: Array, sample: Array) -> Array:
         taken = sample[..., None] == jnp.arange(self.outputs)
-        return jnp.where(taken, jax.nn.log_softmax(output), 0).sum(axis=-1)
+        return over_actions(jnp.add, jnp.where(taken, log_softmax(output), 0))
 
     def entropy(self, log_std: Array, output: Array, noise: Array) -> Array:
-        logs = jax.nn.log_softmax(output)
-        return -(jnp.exp(logs) * logs).sum(axis=-1)
+        logs = log_softmax(output)
+        return -over_actions(jnp.add, jnp.exp(logs) * logs)
 
     def barrier(self, log_std: Array, output: Array) -> Array:
         """The mean log-probability. Unlike the entropy, it still pulls at a rare action."""
-        return jax.nn.log_softmax(output).mean(axis=-1)
+        return over_actions(jnp.add, log_softmax(output)) / self.outputs
 
 
 @dataclasses.dataclass(frozen=True)
