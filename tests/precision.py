@@ -8,13 +8,14 @@ import jax.numpy as jnp
 from jax import lax
 
 TPU, GPU = 7, 10  # bits of mantissa, in bfloat16 and TensorFloat-32
+_MANTISSA = jax.make_user_context()
 
 
 @contextlib.contextmanager
 def reduced_precision(mantissa_bits=TPU):
     """Round the float32 inputs of each product that does not ask for HIGHEST.
 
-    Products in gradients are rounded too. Compiled programs are dropped on entry and exit.
+    Products in gradients are rounded too. JAX caches these programs apart from all others.
     """
     bind = lax.dot_general_p.bind
 
@@ -26,9 +27,5 @@ def reduced_precision(mantissa_bits=TPU):
             ]
         return bind(*arrays, precision=precision, **params)
 
-    jax.clear_caches()
-    try:
-        with mock.patch.object(lax.dot_general_p, "bind", rounded):
-            yield
-    finally:
-        jax.clear_caches()
+    with _MANTISSA(mantissa_bits), mock.patch.object(lax.dot_general_p, "bind", rounded):
+        yield
