@@ -1,3 +1,4 @@
+import functools
 import gc
 import os
 import sys
@@ -14,7 +15,8 @@ os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.05")
 os.environ.setdefault("JAX_NUM_CPU_DEVICES", "2")
 os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
 os.environ.setdefault("JAX_TRACEBACK_IN_LOCATIONS_LIMIT", "0")
-if version("jaxlib").startswith("0.10."):  # XLA aborts on a flag that it has dropped.
+_KNOWN_JAX = version("jaxlib").startswith("0.10.")
+if _KNOWN_JAX:  # XLA aborts on a flag that it has dropped.
     _flags = "--xla_cpu_use_fusion_emitters=false --xla_cpu_parallel_codegen_split_count=1"
     os.environ.setdefault("XLA_FLAGS", _flags)
 # Tracing makes millions of objects, and the usual thresholds go over them again and again.
@@ -24,8 +26,35 @@ gc.set_threshold(200_000, 50, 100)
 _SLOWEST = ("test_experiments.py", "test_outside.py", "test_command.py", "test_tutorial.py")
 
 
+def _in_one_stack_block(call):
+    """CPython maps a 16 kB block for its frames whenever calls outgrow the last, and unmaps it on
+    return. Tracing crosses those edges all the time. A huge frame gets a block with room to spare.
+    """
+    return call()
+
+
+_in_one_stack_block.__code__ = _in_one_stack_block.__code__.replace(co_stacksize=2**17)
+
+
 def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: item.path.name not in _SLOWEST)
+    for item in items:
+        item.runtest = functools.partial(_in_one_stack_block, item.runtest)
+
+
+def pytest_sessionfinish():
+    gc.freeze()  # JAX's caches need not be searched for garbage on the way out.
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_mlir_context():
+    """JAX loads every dialect anew for each program, which costs more than lowering a small one."""
+    with pytest.MonkeyPatch.context() as patch:
+        if _KNOWN_JAX:
+            from jax._src.interpreters import mlir
+
+            patch.setattr(mlir, "make_ir_context", functools.cache(mlir.make_ir_context))
+        yield
 
 
 @pytest.fixture
