@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import jax
@@ -132,12 +133,23 @@ class Run:
         return agent.evaluate(task, state, key)
 
 
+class Compiled(NamedTuple):
+    """A `Program`'s functions, for one number of runs."""
+
+    init: Callable[[Identity], Carry]
+    advance: Callable[..., Carry]
+    measure: Callable[..., tuple[Carry, Any]]
+    carry: Carry  # its shapes
+
+
 class Program:
     """A `Run`'s functions over a leading axis of runs, split across `devices`."""
 
     def __init__(self, run: Run, devices: Sequence[Any]) -> None:
         self.devices = len(devices)
         self._mesh = Mesh(np.array(devices), ("run",))
+        self._sharding = NamedSharding(self._mesh, _BY_RUN)
+        self._compiled: dict[int, Compiled] = {}
         self._compiler_options = _COMPILER_OPTIONS.get(devices[0].platform)
         self.init = self._spread(run.init, (0,))
         self.advance = self._spread(run.advance, (0, 0, None, None), donate_argnums=1)
@@ -145,11 +157,25 @@ class Program:
 
     def place(self, tree: Any) -> Any:
         """Put host arrays, which every process holds whole, on the devices."""
-        sharding = NamedSharding(self._mesh, _BY_RUN)
         # device_put would compare the hosts' copies, and a NaN differs from itself.
         return jax.tree.map(
-            lambda x: jax.make_array_from_callback(x.shape, sharding, x.__getitem__), tree
+            lambda x: jax.make_array_from_callback(x.shape, self._sharding, x.__getitem__), tree
         )
+
+    def compiled(self, identities: Identity) -> Compiled:
+        """XLA compiles or loads each function while Python lowers the next."""
+        size, count = len(identities.seed), np.int32(0)
+        if size not in self._compiled:
+            start = self.init.trace(identities)
+            carry = jax.tree.map(lambda x: x.update(sharding=self._sharding), start.out_info)
+            with ThreadPoolExecutor() as pool:
+                advance = pool.submit(self.advance.lower(identities, carry, count, count).compile)
+                init = pool.submit(start.lower().compile)
+                measure = pool.submit(self.measure.lower(identities, carry, count).compile)
+            self._compiled[size] = Compiled(
+                init.result(), advance.result(), measure.result(), carry
+            )
+        return self._compiled[size]
 
     def _spread(
         self, function: Callable[..., Any], axes: tuple[int | None, ...], **options: Any
@@ -163,7 +189,12 @@ class Program:
             out_specs=_BY_RUN,
             check_vma=False,
         )
-        return jax.jit(sharded, compiler_options=self._compiler_options, **options)
+        return jax.jit(
+            sharded,
+            out_shardings=self._sharding,
+            compiler_options=self._compiler_options,
+            **options,
+        )
 
 
 def _weighted(metrics: Metrics) -> list[str]:

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterator
-from typing import Any
 
 import jax
 import numpy as np
@@ -19,17 +18,17 @@ class Trainer:
     def __init__(
         self, program: Program, identities: Identity, schedule: list[int], saved: Snapshot | None
     ) -> None:
-        self._program, self._schedule = program, schedule
-        self._identities = program.place(identities)
+        self._identities, self._schedule = program.place(identities), schedule
+        self._program = program.compiled(self._identities)
         source = {**assembly.provenance(), "devices": program.devices}
         if saved is None:
             self._updates, self._log, self._sources = 0, {}, [source]
-            self._carry = program.init(self._identities)
+            self._carry = self._program.init(self._identities)
         else:
             self._updates, self._log = saved.header["updates"], dict(saved.log)
             earlier = saved.header["provenance"]
             self._sources = earlier if source in earlier else [*earlier, source]
-            template = program.init.eval_shape(self._identities)
+            template = self._program.carry
             # A metric that an earlier version did not log counts from here.
             blank = {f"totals/{n}": np.zeros(x.shape, x.dtype) for n, x in template.totals.items()}
             self._carry = program.place(snapshot.from_arrays(template, {**blank, **saved.carry}))
@@ -72,7 +71,6 @@ class Trainer:
         return time.perf_counter() - started
 
     def _measure(self, updates: int) -> None:
-        log: Any
         point = self._schedule.index(self._updates)
         self._carry, log = self._program.measure(self._identities, self._carry, np.int32(updates))
         for name, values in hosts.gather(log).items():
