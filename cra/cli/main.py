@@ -36,7 +36,7 @@ _WITHOUT_JAX = ("compare", "report")
 
 def main() -> None:
     # Importing and tracing make millions of objects, which would be scanned again and again.
-    gc.set_threshold(200_000, 50, 100)
+    gc.set_threshold(1_000_000, 50, 100)
     atexit.register(gc.freeze)  # Nor need they be collected on the way out.
     with process.one_line_errors():
         name, *arguments = sys.argv[1:] or ["help"]
