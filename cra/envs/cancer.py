@@ -4,6 +4,7 @@ import functools
 from typing import ClassVar, NamedTuple
 
 import jax.numpy as jnp
+import numpy as np
 from gymnax.environments import spaces
 from jax import Array
 
@@ -94,9 +95,5 @@ def _dynamics(point: planning.Point, dose: Array) -> tuple[planning.Point, Array
 
 @functools.cache
 def _references(horizon: int) -> dict[str, float]:
-    start = (jnp.array([_START]),)
-    densities, doses = jnp.linspace(0, 1, 1001), jnp.linspace(0, _MAX_DOSE, 101)
-    return {
-        "optimum": planning.optimal_return(_dynamics, start, (densities,), doses, horizon),
-        "doing_nothing": planning.constant_action_return(_dynamics, start, 0.0, horizon),
-    }
+    densities, doses = np.linspace(0, 1, 1001), np.linspace(0, _MAX_DOSE, 101)
+    return planning.references(_dynamics, (np.array([_START]),), (densities,), doses, horizon)

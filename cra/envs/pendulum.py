@@ -5,6 +5,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from gymnax.environments import spaces
 from jax import Array
 
@@ -102,12 +103,9 @@ def _dynamics(point: planning.Point, torque: Array) -> tuple[planning.Point, Arr
 
 @functools.cache
 def _references(params: PendulumParams) -> dict[str, float]:
-    angles = (jnp.arange(360) + 0.5) / 180 - 1
-    speeds = (jnp.arange(40) + 0.5) / 20 - 1
-    starts = tuple(x.ravel() for x in jnp.meshgrid(jnp.pi * angles, speeds))
-    axes = (jnp.linspace(-jnp.pi, jnp.pi, 361), jnp.linspace(-_MAX_SPEED, _MAX_SPEED, 321))
-    torques = jnp.linspace(-params.max_torque, params.max_torque, 9)
-    return {
-        "optimum": planning.optimal_return(_dynamics, starts, axes, torques, params.horizon),
-        "doing_nothing": planning.constant_action_return(_dynamics, starts, 0.0, params.horizon),
-    }
+    angles = (np.arange(360) + 0.5) / 180 - 1
+    speeds = (np.arange(40) + 0.5) / 20 - 1
+    starts = tuple(x.ravel() for x in np.meshgrid(np.pi * angles, speeds))
+    axes = (np.linspace(-np.pi, np.pi, 361), np.linspace(-_MAX_SPEED, _MAX_SPEED, 321))
+    torques = np.linspace(-params.max_torque, params.max_torque, 9)
+    return planning.references(_dynamics, starts, axes, torques, params.horizon)

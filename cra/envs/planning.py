@@ -6,25 +6,26 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 from jax.scipy.ndimage import map_coordinates
+from jax.typing import ArrayLike
 
 _SETTLED = 500
 Point = Sequence[Array]
 Dynamics = Callable[[Point, Array], tuple[Point, Array]]
 
 
-def constant_action_return(dynamics: Dynamics, starts: Point, action: float, horizon: int) -> float:
+def constant_action_return(dynamics: Dynamics, starts: Point, action: float, horizon: int) -> Array:
     """The mean return over `starts` of always taking one action."""
 
     def step(point: Point, _: None) -> tuple[Point, Array]:
         point, rewards = dynamics(point, jnp.asarray(action))
         return point, rewards.mean()
 
-    return float(lax.scan(step, starts, length=horizon)[1].sum())
+    return lax.scan(step, starts, length=horizon)[1].sum()
 
 
 def optimal_return(
     dynamics: Dynamics, starts: Point, axes: Point, actions: Array, horizon: int
-) -> float:
+) -> Array:
     """The mean optimal return over `starts`, by dynamic programming on a grid.
 
     `axes` are evenly spaced, and values between grid points are interpolated.
@@ -38,16 +39,33 @@ def optimal_return(
         ]
         return map_coordinates(values, indices, order=1, mode="nearest")
 
-    @jax.jit
-    def solve(grid: Point) -> Array:
-        successors, rewards = jax.vmap(dynamics, (None, 0))(grid, actions)
+    grid = jnp.meshgrid(*axes, indexing="ij")
+    successors, rewards = jax.vmap(dynamics, (None, 0))(grid, actions)
 
-        def back_up(_: Array | int, values: Array) -> Array:
-            return (rewards + look_up(values, successors)).max(axis=0)
+    def back_up(_: Array | int, values: Array) -> Array:
+        return (rewards + look_up(values, successors)).max(axis=0)
 
-        steps = min(horizon, _SETTLED) - 1
-        values = lax.fori_loop(0, steps, back_up, jnp.zeros_like(grid[0]))
-        gain = look_up(back_up(steps, values) - values, starts).mean()
-        return look_up(values, starts).mean() + (horizon - steps) * gain
+    steps = min(horizon, _SETTLED) - 1
+    values = lax.fori_loop(0, steps, back_up, jnp.zeros_like(grid[0]))
+    gain = look_up(back_up(steps, values) - values, starts).mean()
+    return look_up(values, starts).mean() + (horizon - steps) * gain
 
-    return float(solve(jnp.meshgrid(*axes, indexing="ij")))
+
+def references(
+    dynamics: Dynamics,
+    starts: Sequence[ArrayLike],
+    axes: Sequence[ArrayLike],
+    actions: ArrayLike,
+    horizon: int,
+) -> dict[str, float]:
+    """The optimum and the return of action 0."""
+
+    @jax.jit  # As one program, which the compile cache keeps.
+    def solve(starts: Point, axes: Point, actions: Array) -> tuple[Array, Array]:
+        return (
+            optimal_return(dynamics, starts, axes, actions, horizon),
+            constant_action_return(dynamics, starts, 0.0, horizon),
+        )
+
+    best, idle = solve(starts, axes, actions)
+    return {"optimum": float(best), "doing_nothing": float(idle)}

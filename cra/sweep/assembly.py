@@ -1,9 +1,7 @@
 """Gathering the batches' logs into the labelled arrays of results.nc."""
 
-import collections
 import importlib.metadata
 import json
-import math
 import platform
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -35,10 +33,15 @@ def over_settings(swept: Mapping[str, list[Any]], array: np.ndarray, **inner: An
     return xr.DataArray(array.reshape(shape), coords=coords, dims=list(coords))
 
 
-def assemble(grids: Sequence[Grid], plan: Plan, snapshots: Mapping[int, Snapshot]) -> xr.Dataset:
+def assemble(
+    grids: Sequence[Grid],
+    plan: Plan,
+    snapshots: Mapping[int, Snapshot],
+    references: Mapping[str, np.ndarray],
+) -> xr.Dataset:
     """Values are NaN where a run has diverged, has not arrived or has no log point.
 
-    `grids` has one for each of the plan's stages.
+    `grids` has one for each of the plan's stages, and each of `references` is [settings].
     """
     schedules = [
         grids[b.stage].schedule(grids[b.stage].settings[b.settings[0]]) for b in plan.batches
@@ -67,7 +70,7 @@ def assemble(grids: Sequence[Grid], plan: Plan, snapshots: Mapping[int, Snapshot
     variables = {
         **{n: over_settings(swept, curves[n], seed=seeds, step=steps) for n in sorted(curves)},
         **{name: over_settings(swept, x, seed=seeds) for name, x in flags.items()},
-        **{name: over_settings(swept, x) for name, x in _references(grids, plan).items()},
+        **{REFERENCE + name: over_settings(swept, x) for name, x in references.items()},
     }
     attributes = _attributes(plan, snapshots)
     if (asked := plan.grid(plan.asked_values)) != plan.settings:
@@ -80,19 +83,6 @@ def _draws(grid: Grid, swept: Mapping[str, list[Any]]) -> dict[str, tuple[str, l
     names, draws = dimension_names([*swept, *grid.ranges]), map(grid.draws, swept.get("trial", ()))
     columns = zip(*(drawn.values() for drawn in draws), strict=True)
     return {names[n]: ("trial", list(x)) for n, x in zip(grid.ranges, columns, strict=False)}
-
-
-def _references(grids: Sequence[Grid], plan: Plan) -> dict[str, np.ndarray]:
-    known: dict[tuple[Any, ...], dict[str, float]] = {}
-    found: dict[str, np.ndarray] = collections.defaultdict(lambda: np.full(plan.size, math.nan))
-    for grid, numbers in zip(grids, plan.numbers, strict=True):
-        for setting, number in zip(grid.settings, numbers, strict=True):
-            task = tuple(item for item in setting.items() if item[0].startswith("env."))
-            if task not in known:
-                known[task] = grid.build(setting)[0].references()
-            for name, score in known[task].items():
-                found[REFERENCE + name][number] = score
-    return found
 
 
 def _attributes(plan: Plan, snapshots: Mapping[int, Snapshot]) -> dict[str, str]:

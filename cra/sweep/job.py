@@ -21,6 +21,7 @@ from cra.sweep.grid import Grid
 from cra.sweep.layout import Batch
 from cra.sweep.plan import Plan, Stage
 from cra.sweep.program import Program, Run
+from cra.sweep.references import References
 from cra.sweep.snapshot import Snapshot
 from cra.sweep.trainer import Trainer
 from cra.sweep.watching import Callback, LogPoint
@@ -43,9 +44,12 @@ def run(
     """
     with contextlib.ExitStack() as stack:
         folder = Folder(files.user_path(out))
-        job = _Job(sweep, folder, save_seconds)
+        references = stack.enter_context(contextlib.closing(References()))
+        job = _Job(sweep, folder, references, save_seconds)
         plan, finished = hosts.on_leader(job.claim, stack)
         job.follow(Plan.from_dict(json.loads(plan)))
+        if jax.process_index() == 0:
+            references.begin(job.grids)
         costs = {number: job.cost(number) for number in job.plan.needed()}
         left = sorted(costs.keys() - set(finished))
         total = sum(costs.values())
@@ -77,14 +81,20 @@ class _Stage:
 class _Job:
     plan: Plan
 
-    def __init__(self, sweep: Sweep, folder: Folder, save_seconds: float) -> None:
+    def __init__(
+        self, sweep: Sweep, folder: Folder, references: References, save_seconds: float
+    ) -> None:
         self._folder, self._save_seconds = folder, save_seconds
-        self._sweep = sweep
+        self._sweep, self._references = sweep, references
         self._stages: list[_Stage] = []
         self._logs: dict[int, Snapshot] = {}  # by batch, without the carries
         self._programs: dict[tuple[Run, int], Program] = {}
         self._claimed = False
         self._saved_at = self._published_at = time.monotonic()
+
+    @property
+    def grids(self) -> list[Grid]:
+        return [stage.grid for stage in self._stages]
 
     def claim(self, stack: contextlib.ExitStack) -> list[Any]:
         """Lock the folder and plan the missing runs, or change nothing.
@@ -133,8 +143,8 @@ class _Job:
 
     def publish(self) -> bytes:
         """Write results.nc, and return its content."""
-        grids = [stage.grid for stage in self._stages]
-        self._folder.write_results(assembly.assemble(grids, self.plan, self._logs))
+        references = self._references.by_setting(self.grids, self.plan)
+        self._folder.write_results(assembly.assemble(self.grids, self.plan, self._logs, references))
         self._published_at = time.monotonic()
         return self._folder.results_path.read_bytes()
 

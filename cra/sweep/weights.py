@@ -3,7 +3,6 @@
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 
 from cra.core import Agent, InputError, Task
 from cra.sweep import migration, snapshot
@@ -32,4 +31,4 @@ def read_weights(
     if migration.is_due(saved.header, agent):
         arrays = migration.from_format_1(task, agent, fresh(), arrays)
     weights = snapshot.from_arrays(fresh.eval_shape(), arrays)
-    return jax.tree.map(jnp.asarray, weights[snapshot.WEIGHTS])
+    return jax.device_put(weights[snapshot.WEIGHTS])
