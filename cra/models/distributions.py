@@ -5,6 +5,7 @@ Sampling takes noise that was drawn beforehand; zero noise gives the likeliest a
 
 import dataclasses
 import functools
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -16,8 +17,8 @@ from cra.core import InputError, Task, actions
 _FEW_ACTIONS = 8
 
 
-def over_actions(operation: jnp.ufunc, values: Array) -> Array:
-    """Reduce [..., A]. On a CPU, a short last axis is several times quicker term by term."""
+def over_actions(operation: Any, values: Array) -> Array:
+    """Reduce [..., A] by a ufunc. On a CPU, a short axis is several times quicker term by term."""
     if values.shape[-1] > _FEW_ACTIONS:
         return operation.reduce(values, axis=-1)
     return functools.reduce(operation, jnp.unstack(values, axis=-1))
