@@ -16,7 +16,8 @@ from cra import rollout
 from cra.agents.acting import behavior
 from cra.agents.base import Learner
 from cra.core import InputError, Metrics, Policy, Task, Trajectory, setting
-from cra.credit.advantages import discounted_sums
+from cra.core.records import goes_on
+from cra.credit.advantages import discounted_sums, endings
 from cra.models import MLP, Moments, adam, distributions
 from cra.models.actor import Actor, ActorParams
 from cra.models.counts import Counts
@@ -38,8 +39,7 @@ def watkins_returns(
     """
     chex.assert_shape(values, (len(episode.reward) + 1, None))
     best, taken = values.max(axis=1), _taken(values[:-1], episode.action)
-    # Undiscounted, the objective is the episode's return, and beyond it has no bound.
-    ended = episode.terminated | (~jnp.append(episode.alive[1:], False) & (discount == 1))
+    ended = endings(episode.terminated, ~goes_on(episode.alive), discount)
     errors = episode.reward + discount * jnp.where(ended, 0, best[1:]) - taken
     greedy = jnp.roll(taken == best[:-1], -1)
     return taken + discounted_sums(

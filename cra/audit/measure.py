@@ -8,9 +8,9 @@ import jax
 import numpy as np
 from jax import Array, lax
 from jax.flatten_util import ravel_pytree
-from scipy import special
 
 from cra.core import InputError
+from cra.core.bootstrap import expanded_tail
 from cra.core.fields import Field
 from cra.sweep import footprint
 
@@ -173,12 +173,8 @@ def _variance(estimate: Sample) -> np.ndarray:
 def _interval(
     values: np.ndarray, level: float = 0.95, within: tuple[float, float] = (0, np.inf)
 ) -> Interval:
-    """Hesterberg's expanded percentiles: the plain ones are too narrow for so few blocks.
-
-    A resample in which the figure is undefined counts against both ends.
-    """
-    stretch = np.sqrt(BLOCKS / (BLOCKS - 1))
-    tail = special.ndtr(stretch * special.stdtrit(BLOCKS - 1, (1 - level) / 2))
+    """A resample in which the figure is undefined counts against both ends."""
+    tail = expanded_tail(BLOCKS, level)
     low, high = (
         np.quantile(np.where(np.isnan(values), end, values)[1:], share, method="nearest")
         for end, share in zip(within, (tail, 1 - tail), strict=True)

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple, cast
 
+import jax.numpy as jnp
 from jax import Array
 
 Metrics = dict[str, Array]
@@ -36,3 +37,8 @@ class Trajectory(NamedTuple):
     terminated: Array = _ABSENT  # [T]: this step ended its episode, and nothing follows
     truncated: Array = _ABSENT  # [T]: the episode was cut off after this step
     decisions: Decisions = cast(Decisions, None)
+
+
+def goes_on(alive: Array) -> Array:
+    """[T]: whether another step follows, in one padded episode."""
+    return jnp.append(alive[1:], False)

@@ -17,6 +17,14 @@ def discounted_sums(terms: Array, factors: ArrayLike) -> Array:
     return lax.scan(step, jnp.zeros_like(terms[0]), inputs, reverse=True)[1]
 
 
+def endings(terminated: Array, cut_off: Array, discount: ArrayLike) -> Array:
+    """The steps after which no value counts.
+
+    Undiscounted, the objective is the episode's return, and beyond it has no bound.
+    """
+    return terminated | (cut_off & (discount == 1))
+
+
 def generalized_advantages(
     reward: Array,
     value: Array,

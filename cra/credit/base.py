@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar, runtime_chec
 
 from jax import Array
 
-from cra.core import Metrics, Settings, Task, Trajectory
+from cra.core import Metrics, Settings, Task, Trajectory, setting
 
 State = TypeVar("State")
 
@@ -65,3 +65,8 @@ class JointLoss(Protocol):
 
     def loss(self, state: Any, features: Array, targets: Array) -> tuple[Array, Metrics]:
         """The loss and metrics of each step [...], from features [..., F] and their targets."""
+
+
+def helper_rate() -> float:
+    """The field `helper_learning_rate`, which is one flag for all the rules that have it."""
+    return setting(3e-3, "Adam's rate for the baseline or the hindsight classifier.", above=0)

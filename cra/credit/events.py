@@ -3,6 +3,8 @@
 import jax.numpy as jnp
 from jax import Array
 
+from cra.core.records import goes_on
+
 CHANNELS = 4
 # In standard deviations. A flag reaches this if it is up in fewer than one step in 13.
 _RARE = 3.5
@@ -22,6 +24,6 @@ def channels(events: Array, alive: Array) -> Array:
 
     The first that applies of: the last step, an event, the step into an event, any other.
     """
-    last = ~jnp.append(alive[1:], False)
+    last = ~goes_on(alive)
     kinds = jnp.stack([last, events, jnp.append(events[1:], False), alive], axis=1)
     return alive[:, None] & (kinds.argmax(axis=1)[:, None] == jnp.arange(CHANNELS))

@@ -7,7 +7,7 @@ from flax.typing import VariableDict
 from jax import Array, lax
 
 from cra.core import Metrics, Task, Trajectory, setting, shared
-from cra.credit.advantages import generalized_advantages
+from cra.credit.advantages import endings, generalized_advantages
 from cra.credit.base import CreditRule
 from cra.models import MLP, Moments
 
@@ -59,8 +59,7 @@ class GAE(CreditRule[Values]):
             episode.reward,
             values,
             later,
-            # Undiscounted, the objective is the episode's return, and beyond it has no bound.
-            episode.terminated | (episode.truncated & (self.discount == 1)),
+            endings(episode.terminated, episode.truncated, self.discount),
             episode.truncated,
             self.discount,
             # Credit passes whole through the steps that only repeat an action.

@@ -12,7 +12,7 @@ from jax.typing import ArrayLike
 
 from cra.core import Metrics, Task, Trajectory, setting, shared
 from cra.credit.advantages import discounted_sums
-from cra.credit.base import CreditRule
+from cra.credit.base import CreditRule, helper_rate
 from cra.models import MLP, adam, distributions
 from cra.models.vocabulary import Vocabulary
 
@@ -88,9 +88,7 @@ class Hindsight(CreditRule[Classifier]):
         "For rewards: cancel the luck of which actions were drawn from the classifier's loss.",
         former=False,
     )
-    helper_learning_rate: float = setting(
-        3e-3, "Adam's rate for the baseline or the hindsight classifier.", above=0
-    )
+    helper_learning_rate: float = helper_rate()
     helper_decay: float = setting(
         0.01,
         "After n updates, the classifier's rate is divided by √(1 + n · this).",

@@ -10,7 +10,7 @@ from jax import Array
 
 from cra.core import Metrics, Task, Trajectory, setting, shared
 from cra.credit.advantages import discounted_sums
-from cra.credit.base import CreditRule
+from cra.credit.base import CreditRule, helper_rate
 from cra.models import MLP, Moments, adam
 
 
@@ -27,9 +27,7 @@ class MonteCarlo(CreditRule[Baseline]):
     """
 
     baseline: bool = setting(True, "Subtract a learned value of the features and the time.")
-    helper_learning_rate: float = setting(
-        3e-3, "Adam's rate for the baseline or the hindsight classifier.", above=0
-    )
+    helper_learning_rate: float = helper_rate()
     discount: float = shared(1.0)
     width: int = shared(32)
     depth: int = shared(2)

@@ -10,8 +10,9 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from cra.core import Metrics, Task, Trajectory, setting, shared
+from cra.core.records import goes_on
 from cra.credit import predictor
-from cra.credit.base import CreditRule
+from cra.credit.base import CreditRule, helper_rate
 from cra.credit.monte_carlo import Baseline, MonteCarlo
 from cra.credit.predictor import Predictor
 from cra.models import MLP
@@ -32,8 +33,7 @@ def redistribute(prediction: Array, total: ArrayLike, alive: Array) -> Array:
         alive: [T], false in the padding, where R is 0.
     """
     chex.assert_equal_shape([prediction, alive])
-    goes_on = jnp.append(alive[1:], False)
-    return jnp.diff(jnp.where(goes_on, prediction, total), prepend=0)
+    return jnp.diff(jnp.where(goes_on(alive), prediction, total), prepend=0)
 
 
 class _Accumulator(nn.Module):
@@ -81,9 +81,7 @@ class Redistribution(CreditRule[Decomposition]):
         0.5, "Weight of predicting the return at every step, beside the last.", at_least=0
     )
     predictor_learning_rate: float = predictor.learning_rate()
-    helper_learning_rate: float = setting(
-        3e-3, "Adam's rate for the baseline or the hindsight classifier.", above=0
-    )
+    helper_learning_rate: float = helper_rate()
     discount: float = shared(1.0)
     width: int = shared(32)
     depth: int = shared(2)

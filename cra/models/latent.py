@@ -16,6 +16,11 @@ from cra.models.encoder import Encoder
 LatentParams = dict[str, Any]  # by network
 
 
+def robust_loss(predicted: Array, target: Array, delta: Array | float) -> Array:
+    """Huber's loss over its δ, so that a large error counts as its size."""
+    return optax.huber_loss(predicted, target, delta=delta) / delta
+
+
 def previous_actions(episode: Trajectory) -> Array:
     """The action before each observation, with zeros before the first."""
     return jnp.pad(episode.action, ((1, 0), (0, 0)))
@@ -74,14 +79,10 @@ class LatentModel:
     def losses(self, params: LatentParams, episode: Trajectory, huber: Array | float) -> Metrics:
         """The terms of (4.3.7), each a mean over the episode's steps.
 
-        The reward's and the transition's are Huber's loss over its δ, `huber`. Under a
+        The reward's and the transition's are `robust_loss`, with δ = `huber`. Under a
         squared loss, errors on steps that pay nothing can pass for credit. Rewards are
         compared after arcsinh, so that large ones do not crowd out small ones.
         """
-
-        def robust(predicted: Array, target: Array) -> Array:
-            return optax.huber_loss(predicted, target, delta=huber) / huber
-
         latents, attention = self.encode(params, episode)
         now, fixed = latents[:-1], lax.stop_gradient(latents)
         recalled = None
@@ -91,9 +92,9 @@ class LatentModel:
         decoded = self._apply(params, "decoder", now)
         reward = self._apply(params, "reward", now, episode.action)[..., 0]
         errors = {
-            "reward_loss": robust(reward, jnp.arcsinh(episode.reward)),
+            "reward_loss": robust_loss(reward, jnp.arcsinh(episode.reward), huber),
             "decoder_loss": optax.l2_loss(decoded, episode.observation[:-1]).sum(-1),
-            "transition_loss": robust(reached, fixed[1:]).sum(-1),
+            "transition_loss": robust_loss(reached, fixed[1:], huber).sum(-1),
         }
         if attention is not None:
             # No action affects the first slot, so weight left there carries no credit.

@@ -8,6 +8,7 @@ import numpy as np
 import scipy
 from numpy.typing import ArrayLike
 
+from cra.core.bootstrap import expanded_tail
 from cra.report.intervals import FEWEST_SEEDS, for_share
 from cra.report.statistics import Estimate, interquartile_mean
 
@@ -15,11 +16,7 @@ _RESAMPLES = 4000
 
 
 def stratified_iqm(scores: ArrayLike) -> Estimate:
-    """The interquartile mean of all runs, with a bootstrap that resamples within each task.
-
-    The plain percentiles are too narrow for few seeds, so they are widened from the normal
-    distribution's to Student's.
-    """
+    """The interquartile mean of all runs, with a bootstrap that resamples within each task."""
     runs = np.asarray(scores, float)
     (tasks, seeds), value = runs.shape, float(interquartile_mean(runs.ravel()))
     if seeds < FEWEST_SEEDS or not np.isfinite(value):
@@ -31,9 +28,7 @@ def stratified_iqm(scores: ArrayLike) -> Estimate:
         for _ in range(0, _RESAMPLES, batch)
     )
     means = np.concatenate([interquartile_mean(drawn.reshape(batch, -1)) for drawn in draws])
-    tail = scipy.special.ndtr(
-        np.sqrt(seeds / (seeds - 1)) * scipy.special.stdtrit(seeds - 1, 0.025)
-    )
+    tail = expanded_tail(seeds)
     return Estimate(value, *np.quantile(means, [tail, 1 - tail], method="nearest").tolist())
 
 

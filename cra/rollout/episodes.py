@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from cra.core import Metrics, Policy, Task, Trajectory, trees
-from cra.core.records import WEIGHT
+from cra.core.records import WEIGHT, goes_on
 from cra.rollout.behavior import Behavior, Memory, Params, Player, Record, Step
 
 
@@ -94,7 +94,7 @@ def episode(
         step, (start, player.initial_memory, jnp.array(True)), (noise, keys)
     )
     observation, state = trees.prepend(start, reached)
-    truncated = alive & ~jnp.append(alive[1:], False) & ~terminated
+    truncated = alive & ~goes_on(alive) & ~terminated
     trajectory = Trajectory(observation, action, reward, alive, terminated, truncated)
     return trajectory, records, EnvStates(state, keys, scores)
 

@@ -1,12 +1,12 @@
 """GSVG's model: what an action does next, and what a later reward owes to the memory."""
 
 import dataclasses
+import functools
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import optax
 from jax import Array, lax
 
 from cra.core import (
@@ -25,6 +25,7 @@ from cra.memory import Addressable, Calibrated, scan
 from cra.memory.base import AnyMemory
 from cra.models import MLP, Moments
 from cra.models.history import History, Recall
+from cra.models.latent import robust_loss
 from cra.rollout import EnvStates, buffer
 from cra.worlds.base import Model, Replay
 
@@ -138,9 +139,7 @@ class RecallWorld:
     def loss(self, model: Model, batch: Trajectory, key: Array) -> tuple[Array, Metrics]:
         """Huber's losses, on `fitted_steps` of each episode. Rewards are compared after arcsinh."""
         settings = self.settings
-
-        def robust(predicted: Array, target: Array) -> Array:
-            return optax.huber_loss(predicted, target, delta=settings.huber) / settings.huber
+        robust = functools.partial(robust_loss, delta=settings.huber)
 
         def errors(episode: Trajectory, key: Array) -> Metrics:
             times = spread_over(self.priorities(model, episode), settings.fitted_steps, key)
