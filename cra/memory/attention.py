@@ -16,6 +16,8 @@ from cra.core.mlp import MLP
 from cra.memory.learned import Learned
 
 _USUAL_SLOTS = 128
+# A longer sequence is read in blocks of steps, which takes longer to compile.
+_AT_ONCE, _BLOCK = 128, 32
 _K = Field("k", int, 3, at_least=1)
 
 
@@ -83,8 +85,22 @@ class Attention(Learned[AttentionParams, Bank]):
         inputs, times = jnp.concatenate([state.inputs, xs]), jnp.arange(len(xs))
         began = lax.cummax(jnp.where(resets, times, -state.size))
         reach = jnp.minimum(times - began, self._slots)
-        age = times[:, None] - jnp.arange(-self._slots, len(xs))
-        features, _ = self._read(params, xs, inputs, (age > 0) & (age <= reach[:, None]))
+        blocks = 1 if len(xs) <= _AT_ONCE else -(-len(xs) // _BLOCK)
+        steps = -(-len(xs) // blocks)
+        age = jnp.arange(steps)[:, None] - jnp.arange(-self._slots, steps)
+        padded = jnp.pad(inputs, ((0, blocks * steps - len(xs)), (0, 0)))
+        reaches = jnp.pad(reach, (0, blocks * steps - len(xs))).reshape(blocks, steps, 1)
+
+        def read(block: tuple[Array | int, Array]) -> Array:
+            bank = lax.dynamic_slice_in_dim(padded, block[0] * steps, self._slots + steps)
+            return self._read(params, bank[self._slots :], bank, (age > 0) & (age <= block[1]))[0]
+
+        # A block scores only the inputs within its reach, and its scores are not kept.
+        features = (
+            lax.map(jax.checkpoint(read), (jnp.arange(blocks), reaches))
+            if blocks > 1
+            else read((0, reaches[0]))
+        ).reshape(-1, self.units)[: len(xs)]
         size = jnp.minimum(reach[-1] + 1, self._slots).astype(jnp.int32)
         return Bank(inputs[-self._slots :], size), features
 
