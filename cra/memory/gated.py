@@ -11,6 +11,7 @@ from jax import Array, lax
 from cra.core import setting
 from cra.core.mlp import MLP
 from cra.memory.learned import Learned
+from cra.memory.prefixes import prefixes
 
 # The log of no weight at all. −inf would give NaN gradients.
 _NOTHING = -1e30
@@ -27,7 +28,8 @@ class GatedTrace(Learned[VariableDict, Average]):
 
     One network gives the scores and the values v. A score starts from the log of its input's
     mean square, so that inputs far from the usual, which is 0, are kept at first. The features
-    are x_t and each m_t. Nothing fades, and a sequence takes log T sequential steps.
+    are x_t and each m_t. Nothing fades, and on an accelerator a sequence takes log T
+    sequential steps.
     """
 
     heads: int = setting(2, "Weighted averages side by side.", static=True, at_least=1)
@@ -55,7 +57,7 @@ class GatedTrace(Learned[VariableDict, Average]):
             kept = earlier[0]._replace(log_weight=jnp.where(later[1], _NOTHING, earlier[0][0]))
             return _merge(kept, later[0]), earlier[1] | later[1]
 
-        since = lax.associative_scan(chain, (self._alone(params, xs), resets[:, None, None]))
+        since = prefixes(chain, (self._alone(params, xs), resets[:, None, None]))
         states, _ = chain((state, jnp.array(False)), since)
         features = jnp.concatenate([xs, states.mean.reshape(len(xs), -1)], axis=1)
         return Average(states.log_weight[-1], states.mean[-1]), features

@@ -4,11 +4,12 @@ from typing import NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 
 from cra.core import Task, setting
 from cra.core.task import USUAL_SPAN
 from cra.memory.learned import Learned
+from cra.memory.prefixes import prefixes
 
 _FASTEST_TURN = jnp.pi / 10
 
@@ -23,8 +24,8 @@ class LRU(Learned[LRUParams, Array]):
     """h_t = λ ⊙ h_{t−1} + √(1 − |λ|²) ⊙ B x_t, with complex λ = exp(−e^ν + i e^θ).
 
     The features are x_t and the real and imaginary parts of h_t. The recurrence is linear,
-    so a sequence takes log T sequential steps. From Orvieto et al., "Resurrecting Recurrent
-    Neural Networks for Long Sequences".
+    so on an accelerator a sequence takes log T sequential steps. From Orvieto et al.,
+    "Resurrecting Recurrent Neural Networks for Long Sequences".
     """
 
     time_scale: float | None = setting(
@@ -65,7 +66,7 @@ class LRU(Learned[LRUParams, Array]):
 
         factor, drives = _terms(params, xs)
         factors = jnp.where(resets[:, None, None], 0, factor)
-        factors, sums = lax.associative_scan(chain, (factors, drives))
+        factors, sums = prefixes(chain, (factors, drives))
         states = _times(factors, state) + sums
         return states[-1], jnp.concatenate([xs, states.reshape(len(xs), -1)], axis=1)
 

@@ -9,6 +9,7 @@ import cra
 from cra import memory
 from cra.core import InputError, setting
 from cra.memory import Memory, check_memory
+from cra.memory.prefixes import prefixes
 from cra.memory.registry import MEMORIES
 
 KEY = jax.random.key(0)
@@ -109,3 +110,29 @@ def test_the_gated_trace_is_a_weighted_mean_in_any_order_and_does_not_fade():
     forwards, backwards = (memory.scan(gated, x, params=params)[1][:, 2:] for x in (xs, xs[::-1]))
     np.testing.assert_allclose(forwards[-1], backwards[-1], rtol=1e-4)
     np.testing.assert_allclose(forwards[-1], forwards[0], rtol=1e-3)
+
+
+def test_attention_reads_a_long_sequence_in_blocks_as_it_would_step_by_step():
+    attention, xs = memory.Attention(4, slots=40, k=2), jax.random.normal(KEY, (131, 3))
+    params = attention.init(KEY, 3)._replace(key=jax.random.normal(KEY, (3, 4)))
+    begun = attention.initial_state(3)._replace(inputs=xs[-40:] / 2, size=jnp.int32(9))
+
+    def through(unroll):
+        def loss(params):
+            state, features = unroll(attention, params, begun, xs, jnp.arange(131) == 70)
+            return (features**2).mean(), (state, features)
+
+        return jax.jit(jax.grad(loss, has_aux=True))(params)
+
+    blocks, steps = (jax.tree.leaves(through(x.unroll)) for x in (memory.Attention, Memory))
+    for found, wanted in zip(blocks, steps, strict=True):
+        np.testing.assert_allclose(found, wanted, rtol=1e-3, atol=1e-4)
+
+
+def test_prefixes_on_a_cpu_are_an_accelerators():
+    terms = np.random.default_rng(0).normal(size=(5, 2, 2))
+    found, wanted = (
+        jax.jit(scan, static_argnums=0)(jnp.matmul, terms)
+        for scan in (prefixes, jax.lax.associative_scan)
+    )
+    np.testing.assert_allclose(found, wanted, atol=1e-5)
