@@ -17,6 +17,7 @@ from numpy.typing import ArrayLike
 
 from cra.core import InputError
 from cra.tabular import arrays, recursions, statistics
+from cra.tabular.lookup import Index
 from cra.tabular.mdp import MDP, Episode
 from cra.tabular.query import Query, Ratios
 from cra.tabular.statistics import Joint, OfEpisode, OfReturn, OfStep, Statistic
@@ -68,8 +69,7 @@ class Weights:
     """A conditional estimator's table of E[ρ | φ], exact or learned."""
 
     statistic: Statistic = struct.field(pytree_node=False)
-    values: Any  # [L, D]
-    rounding: Any  # [D]: a value farther than this from all of them is unseen
+    index: Index  # of its L values
     table: Any  # [N, L, K]
     unseen: Any  # [N, 1]: the weight then, which takes φ to say nothing of the actions
     offset: Any  # [K]: r(s, a), where it stands in for the first reward
@@ -100,9 +100,8 @@ class Conditional:
 
     def __call__(self, episode: Episode, weights: Weights) -> Array:
         found, terms = weights.statistic.read(episode, jnp.asarray(weights.discounts))
-        gaps = (abs(found[:, None] - weights.values) / weights.rounding).max(axis=-1)
-        chosen = jnp.asarray(weights.table)[jnp.arange(len(terms)), gaps.argmin(axis=1)]
-        known = gaps.min(axis=1) <= 1
+        rows, known = weights.index.find(found)
+        chosen = jnp.asarray(weights.table)[jnp.arange(len(terms)), rows]
         chosen = jnp.where(known[:, None], chosen, weights.unseen)
         # A GPU or TPU would otherwise round the factors to three digits.
         return weights.offset + jnp.dot(terms, chosen, precision="highest")
@@ -134,17 +133,8 @@ class Conditional:
         offset, unseen = np.zeros(table.shape[-1]), np.ones((len(table), 1))
         if self.statistic.per_step and query.per_action:
             table[0], unseen[0], offset = 0, 0, first_reward
-        # Allows for an episode's sums being made in 32 bits.
-        rounding = 2e-5 * abs(joint.values).max(axis=0) + 1e-30
-        return Weights(
-            self.statistic_for(query),
-            joint.values,
-            rounding,
-            table,
-            unseen,
-            offset,
-            query.mdp.discounts,
-        )
+        index, discounts = Index.of(joint.values), query.mdp.discounts
+        return Weights(self.statistic_for(query), index, table, unseen, offset, discounts)
 
 
 def _divide(joint: Joint) -> np.ndarray:
