@@ -1,6 +1,7 @@
 """Auditing an agent over a grid of settings."""
 
 import dataclasses
+import functools
 import json
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -13,6 +14,7 @@ from jax import Array, lax
 from cra.audit import maps, measure, truth
 from cra.audit.auditable import Weights, auditable
 from cra.audit.measure import Interval, Sample
+from cra.audit.subject import Draw, Keyed, Subject, subjects
 from cra.core import Agent, Task
 from cra.core.protocols import stride
 from cra.sweep import Sweep, assembly, footprint
@@ -24,13 +26,23 @@ def fitted_to_fresh_policy(task: Task, agent: Any, key: Array, updates: int) -> 
 
     An agent that measures the task's units makes at least the one update that does so.
     """
-    updates = max(updates, int(getattr(agent, "rescale", False)))
-    # An update may hold many policy steps, which an agent that can wait then leaves out.
-    waiting = {"wait": 1 - 1e-6} if hasattr(agent, "wait") else {}
-    agent = dataclasses.replace(agent, env_steps=max(updates, 1) * stride(task, agent), **waiting)
+    return Subject.of(task, agent).run(_once, _fitting(updates), (), key, 1)
 
-    @jax.jit
-    def fit(key: Array) -> Weights:
+
+def fresh_weights(sweep: Sweep, key: Array, updates: int) -> Callable[[Setting], Weights]:
+    """`fitted_to_fresh_policy` for a sweep's settings, compiled once for those of one shape."""
+    subject, fit = subjects(sweep), _fitting(updates)
+    return lambda setting: subject(setting).run(_once, fit, (), key, 1)
+
+
+def _fitting(asked: int) -> Draw:
+    def fit(task: Task, agent: Any, inputs: object, key: Array) -> Weights:
+        updates = max(asked, int(getattr(agent, "rescale", False)))
+        # An update may hold many policy steps, which an agent that can wait then leaves out.
+        waiting = {"wait": 1 - 1e-6} if hasattr(agent, "wait") else {}
+        steps = max(updates, 1) * stride(task, agent)
+        agent = dataclasses.replace(agent, env_steps=steps, **waiting)
+
         def update(index: Array, state: Any) -> Any:
             new = agent.update(task, state, jax.random.fold_in(update_key, index), index)[0]
             return new._replace(weights=new.weights._replace(actor=state.weights.actor))
@@ -38,9 +50,13 @@ def fitted_to_fresh_policy(task: Task, agent: Any, key: Array, updates: int) -> 
         init_key, update_key = jax.random.split(key)
         return lax.fori_loop(0, updates, update, agent.init(task, init_key)).weights
 
-    remedy = "use a smaller network, buffer, batch or horizon"
-    footprint.require(fit.trace(key), "fitting the model or baseline", remedy)
-    return fit(key)
+    return fit
+
+
+def _once(fit: Keyed[Weights], inputs: object, key: Array, count: int) -> Keyed[Weights]:
+    program, remedy = jax.jit(fit), "use a smaller network, buffer, batch or horizon"
+    footprint.require(program.trace(inputs, key), "fitting the model or baseline", remedy)
+    return program
 
 
 def audit_agent(
@@ -51,14 +67,17 @@ def audit_agent(
     The parts are vectors' norms over the truth's, so they need not add up. Sampling is
     the standard error of one update's episodes.
     """
-    agent = auditable(agent)
+    return _audit(Subject.of(task, auditable(agent)), weights, key, episodes)
 
-    def run(variant: Agent) -> Sample:
-        estimator = truth.agent_estimator(task, variant, weights)
-        return measure.sample(estimator, weights.actor, key, episodes)
 
-    ours = run(agent)
-    kind, _, true, pathwise = truth.find(task, agent, weights, key, episodes)
+def _audit(subject: Subject, weights: Weights, key: Array, episodes: int) -> dict[str, Any]:
+    task, agent = subject.parts
+
+    def run(draw: Draw) -> Sample:
+        return subject.run(measure.sampler, draw, weights, key, episodes)
+
+    ablations, ours = auditable(agent).ablations(task), run(truth.own_gradient)
+    kind, _, true, pathwise = truth.find_for(subject, weights, key, episodes)
     # With a perfect model and no cuts, a value gradient is still only the pathwise one.
     best = pathwise if agent.follows_slopes else true
     ideal, jumps = true, Interval(np.nan, np.nan, np.nan)
@@ -68,8 +87,8 @@ def audit_agent(
         # On a chaotic task its noise would swamp the split, so jumps then count with the rest.
         ideal = best if kind == "pathwise" or noise.value <= measure.MAX_TRUTH_ERROR else true
     without = {
-        cause: ours if variant == agent else run(variant)
-        for cause, variant in (agent.ablations(task) or {"truncation": agent}).items()
+        cause: ours if variant == agent else run(_without(cause))
+        for cause, variant in (ablations or {"truncation": agent}).items()
     }
     # A cause that cannot be removed is blamed for what is left without the other.
     left = next(iter(without.values())), ideal
@@ -88,6 +107,11 @@ def audit_agent(
     }
 
 
+@functools.cache
+def _without(cause: str) -> Draw:
+    return lambda task, agent, *rest: agent.ablations(task)[cause].gradient(task, *rest)
+
+
 def audit_sweep(
     sweep: Sweep,
     weights_for: Callable[[Setting], Weights],
@@ -96,11 +120,11 @@ def audit_sweep(
 ) -> xr.Dataset:
     """The content of audit.nc. Every setting is measured with the same keys."""
     key, rows, drawn = jax.random.key(sweep.seeds[0]), [], []
-    for setting in sweep.settings:
-        (task, agent), weights = sweep.build(setting), weights_for(setting)
-        rows.append(audit_agent(task, agent, weights, jax.random.fold_in(key, 3), episodes))
+    for setting, subject in zip(sweep.settings, map(subjects(sweep), sweep.settings), strict=True):
+        weights = weights_for(setting)
+        rows.append(_audit(subject, weights, jax.random.fold_in(key, 3), episodes))
         maps_key, kind = jax.random.fold_in(key, 4), rows[-1]["truth"]
-        drawn.append(maps.credit_maps(task, agent, weights, maps_key, truth_kind=kind))
+        drawn.append(maps.maps_for(subject, weights, maps_key, truth_kind=kind))
     variables = {}
     for name, first in rows[0].items():
         column = np.array([row[name] for row in rows])

@@ -72,9 +72,16 @@ def audit(
     return compare(sample(estimator, params, key, episodes), true)
 
 
-@jax.default_matmul_precision("highest")  # Rounding must not pass for bias.
 def sample(estimator: Estimator, params: object, key: Array, episodes: int) -> Sample:
     """Run an estimator on `episodes` keys, holding only a block's gradients at a time."""
+    return sampler(estimator, params, key, episodes)(params, key)
+
+
+@jax.default_matmul_precision("highest")  # Rounding must not pass for bias.
+def sampler(
+    estimator: Estimator, params: object, key: Array, episodes: int
+) -> Callable[[Any, Array], Sample]:
+    """`sample`, compiled once for all params and keys of the form of these."""
     size = block_size(episodes)
 
     one = jax.jit(lambda params, key: ravel_pytree(estimator(params, key))[0])
@@ -89,11 +96,15 @@ def sample(estimator: Estimator, params: object, key: Array, episodes: int) -> S
         )
         return gradients.mean(axis=0), gradients.var(axis=0).sum()
 
+    @jax.default_matmul_precision("highest")
+    def run(params: object, key: Array) -> Sample:
+        blocks = [block(params, block_key) for block_key in jax.random.split(key, BLOCKS)]
+        means, spreads = (np.array(column, float) for column in zip(*blocks, strict=True))
+        return Sample(means, spreads, size)
+
     remedy = "use fewer episodes, or a smaller network or horizon"
     footprint.require(block.trace(params, key), "the audit", remedy)
-    blocks = [block(params, block_key) for block_key in jax.random.split(key, BLOCKS)]
-    means, spreads = (np.array(column, float) for column in zip(*blocks, strict=True))
-    return Sample(means, spreads, size)
+    return run
 
 
 def block_size(episodes: int) -> int:

@@ -4,7 +4,6 @@ The truth is the gradient of the expected undiscounted return, in the actor's pa
 Everything here is an oracle: it reads the task's own dynamics.
 """
 
-import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -15,8 +14,9 @@ from jax import Array
 
 from cra import rollout, tabular
 from cra.audit import measure, sampled
-from cra.audit.auditable import Weights, auditable
+from cra.audit.auditable import Auditable, Weights, auditable
 from cra.audit.measure import Estimator, Sample
+from cra.audit.subject import Draw, Subject
 from cra.core import Agent, InputError, Task, actions
 from cra.envs.abilities import Tabular
 from cra.rollout import Behavior
@@ -43,8 +43,11 @@ class Table(NamedTuple):
 
 def agent_estimator(task: Task, agent: Agent, weights: Weights) -> Estimator:
     """The gradient that the agent would take from one episode, before any bonus or clip."""
-    gradient = auditable(agent).gradient
-    return lambda actor, key: gradient(task, weights._replace(actor=actor), key)
+    return _estimator(own_gradient, task, auditable(agent), weights)
+
+
+def own_gradient(task: Task, agent: Auditable, weights: Weights, key: Array) -> Any:
+    return agent.gradient(task, weights, key)
 
 
 def true_gradient(task: Task, agent: Agent, weights: Weights) -> Estimator | Any:
@@ -76,39 +79,63 @@ def table(task: Task, behavior: Behavior[Params, Memory]) -> Table | None:
 def find(
     task: Task, agent: Agent, weights: Weights, key: Array, episodes: int = _LEAST_EPISODES
 ) -> Truth:
+    return find_for(Subject.of(task, agent), weights, key, episodes)
+
+
+def find_for(
+    subject: Subject, weights: Weights, key: Array, episodes: int = _LEAST_EPISODES
+) -> Truth:
     """The best truth that holds for this policy. A pathwise one plays the agent's episodes.
 
     A pathwise gradient is blind to a jump or an ending that the policy can move. It is
     used only if what it misses is shown to be small, and the score function agrees with it.
     """
+    task, agent = subject.parts
     behavior = auditable(agent).behavior(task, weights)
     if finite := table(task, behavior):
         gradient = _exact(finite, weights.actor)
         return Truth("exact", gradient, Sample.exact(gradient))
 
-    def total(actor: object, key: Array) -> Array:
-        return rollout.collect(task.with_gradients(), behavior, actor, key, 1).episode.reward.sum()
-
-    def run(estimator: Estimator) -> Sample:
+    def run(draw: Draw) -> Sample:
         # A few episodes may well meet no jump, which would pass for smoothness.
         enough = max(episodes, _LEAST_EPISODES)
-        return measure.sample(estimator, weights.actor, jax.random.fold_in(key, 1), enough)
+        return subject.run(measure.sampler, draw, weights, jax.random.fold_in(key, 1), enough)
 
-    score_function = functools.partial(sampled.score_function, task, behavior)
     kind = "finite_difference" if sampled.is_smoothed(behavior, weights.actor) else "score_function"
-    score = Truth(kind, score_function, run(score_function))
+    score = Truth(kind, _estimator(_score_function, task, agent, weights), run(_score_function))
     if not has_slopes(task):
         return score
-    pathwise = measure.sample(jax.grad(total), weights.actor, key, episodes)
-    missed = run(functools.partial(sampled.missed_by_pathwise, task, behavior))
+    pathwise = subject.run(measure.sampler, _pathwise, weights, key, episodes)
+    missed = run(_missed)
     # The first check is the sharper. The second explores further, so it meets rarer jumps.
     if (
         measure.size(missed, pathwise).high <= MAX_MISSED
         and measure.size(missed, pathwise, _SURE).low <= _NEGLIGIBLE
         and measure.distance(score.sample, pathwise, pathwise, _SURE).low <= MAX_MISSED
     ):
-        return Truth("pathwise", jax.grad(total), pathwise, pathwise)
+        return Truth("pathwise", _estimator(_pathwise, task, agent, weights), pathwise, pathwise)
     return score._replace(pathwise=pathwise)
+
+
+def _estimator(draw: Draw, task: Task, agent: Agent, weights: Weights) -> Estimator:
+    return lambda actor, key: draw(task, agent, weights._replace(actor=actor), key)
+
+
+def _pathwise(task: Task, agent: Auditable, weights: Weights, key: Array) -> Any:
+    behavior = agent.behavior(task, weights)
+
+    def total(actor: object) -> Array:
+        return rollout.collect(task.with_gradients(), behavior, actor, key, 1).episode.reward.sum()
+
+    return jax.grad(total)(weights.actor)
+
+
+def _score_function(task: Task, agent: Auditable, weights: Weights, key: Array) -> Any:
+    return sampled.score_function(task, agent.behavior(task, weights), weights.actor, key)
+
+
+def _missed(task: Task, agent: Auditable, weights: Weights, key: Array) -> Any:
+    return sampled.missed_by_pathwise(task, agent.behavior(task, weights), weights.actor, key)
 
 
 @jax.default_matmul_precision("highest")
