@@ -54,7 +54,9 @@ def tune(
         score: The variable to go by; by default, the one that reports lead with.
     """
     search = plan(env, agent, settings, tuning_seeds, trials, log_points)
-    return run(search, seed_list(api.SEEDS, seeds), out, score, progress=progress)
+    reported = seed_list(api.SEEDS, seeds)
+    check(search, reported, score)
+    return run(search, reported, out, score, progress=progress)
 
 
 def plan(
@@ -81,8 +83,8 @@ def run(
     progress: bool = True,
     save_seconds: float = SAVE_SECONDS,
 ) -> Tuning:
-    """`tune`, for a search that is planned."""
-    check(search, seeds, score)
+    """`tune`, for a search that is planned. A `score` that `check` would refuse fails later."""
+    _check_fair(search, seeds)
     out = scratch() if out is None else files.user_path(out)
     tried = api.run(search, out / "trials", callbacks, progress, save_seconds)
     name = summary.variable(tried, score)
@@ -102,16 +104,21 @@ def run(
 
 
 def check(search: Sweep, seeds: Sequence[int], score: str | None) -> None:
-    for seed in set(grid.check_list(grid.SEED, seeds)) & set(search.seeds):
-        raise InputError(f"seed {seed} would be both tuned on and reported")
-    for name in (*search.swept, *search.ranges):
-        if name.startswith("env."):
-            raise InputError(f"{name} changes the task, so tuning would pick the easiest: give one")
+    """Refuse a search before it trains. Checking a score traces a run."""
+    _check_fair(search, seeds)
     if score is not None:
         known = Run(search, search.settings[0]).logged_names
         if score not in known or variables.worst(score) is None:
             choices = ", ".join(name for name in known if variables.worst(name) is not None)
             raise InputError(f"score is {score!r}, but must be one of {choices}")
+
+
+def _check_fair(search: Sweep, seeds: Sequence[int]) -> None:
+    for seed in set(grid.check_list(grid.SEED, seeds)) & set(search.seeds):
+        raise InputError(f"seed {seed} would be both tuned on and reported")
+    for name in (*search.swept, *search.ranges):
+        if name.startswith("env."):
+            raise InputError(f"{name} changes the task, so tuning would pick the easiest: give one")
 
 
 def _with_effect(search: Sweep, setting: dict[str, Any]) -> dict[str, Any]:
