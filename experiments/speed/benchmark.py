@@ -1,11 +1,9 @@
-"""Speed against eager PyTorch, our plain scan, rejax and the matrix-multiply rate; and scaling.
+"""Speed against eager PyTorch, our plain scan, rejax and the matrix-multiply rate.
 
-Needs the `benchmark` extra, an idle machine and Linux. A tiny run leaves out PyTorch.
+Needs the `benchmark` extra and an idle machine. A tiny run leaves out PyTorch.
 """
 
 import itertools
-import os
-import tempfile
 from typing import Any
 
 import jax
@@ -14,8 +12,7 @@ import cra
 from cra.agents import LSAVG, TSVG
 from cra.cli import binary
 from cra.core import Task
-from cra.envs import Pendulum, PendulumParams
-from experiments.speed import rejax_ppo, timing, whole_command
+from experiments.speed import rejax_ppo, timing
 
 SMALL_BATCH = {"width": 64, "model_width": 64, "episodes": 1, "buffer_episodes": 64}
 
@@ -92,50 +89,10 @@ def peers(experiment: binary.Experiment, updates: int) -> list[dict[str, Any]]:
     return rows
 
 
-def scaling(experiment: binary.Experiment, updates: int) -> list[dict[str, Any]]:
-    """T-SVG on the pendulum, as each of three sizes grows tenfold."""
-    base, rows = {"seeds": experiment.seeds, "horizon": 100, "updates": updates}, []
-    for grown in experiment.some([None, *base]):
-        seeds, horizon, count = (size * (10 if name == grown else 1) for name, size in base.items())
-        agent = TSVG(env_steps=(count + 1) * TSVG().episodes * horizon)
-        measured = timing.time_agent(
-            Task(Pendulum(), PendulumParams(horizon=horizon)), agent, seeds, count, 1
-        )
-        rows.append(
-            {
-                "seeds": seeds,
-                "horizon": horizon,
-                "updates": count,
-                "compile s": measured.compile_seconds,
-                "run s": measured.seconds * count,
-                "peak device MB": measured.device_bytes / 1e6,
-            }
-        )
-    return rows
-
-
-def commands(experiment: binary.Experiment) -> list[dict[str, Any]]:
-    """The default pendulum sweep: new, repeated, and on one core."""
-    cores = sorted(os.sched_getaffinity(0))
-    cases = {"first run": cores, "second run": cores, "one core": cores[:1]}
-    settings = {"env.horizon": 2, "agent.env_steps": 640} if experiment.tiny else {}
-    with tempfile.TemporaryDirectory() as cache:
-        return [
-            {
-                "case": case,
-                "cores": len(used),
-                **whole_command.measure(settings, experiment.seeds, used, cache),
-            }
-            for case, used in experiment.some(list(cases.items()))
-        ]
-
-
 def main(experiment: binary.Experiment) -> None:
     updates = 1 if experiment.tiny else 20
     with timing.without_compile_cache():
         experiment.table("benchmark_peers", peers(experiment, updates))
-        experiment.table("benchmark_scaling", scaling(experiment, updates))
-    experiment.table("benchmark_commands", commands(experiment))
 
 
 if __name__ == "__main__":

@@ -51,7 +51,9 @@ def repeat(advance: Callable[[int], Any], updates: int, rounds: int = 3) -> Timi
 
 def time_program(program: Program, identities: Any, updates: int, rounds: int = 3) -> Timing:
     identities = program.place(identities)
-    carry, made = program.init(identities), np.int32(0)
+    # The start is not timed, so it need only compile quickly.
+    init = program.init.lower(identities).compile({"xla_backend_optimization_level": 0})
+    carry, made = init(identities), np.int32(0)
     started = time.perf_counter()
     compiled = program.advance.lower(identities, carry, made, made).compile()
     compile_seconds = time.perf_counter() - started
@@ -61,10 +63,15 @@ def time_program(program: Program, identities: Any, updates: int, rounds: int = 
         carry = jax.block_until_ready(compiled(identities, carry, made, made + count))
         made += count
 
-    memory = compiled.memory_analysis()
-    held = (memory.argument_size_in_bytes + memory.temp_size_in_bytes) * program.devices
+    held = held_bytes(compiled) * program.devices
     timing = repeat(advance, updates, rounds)
     return timing._replace(compile_seconds=compile_seconds, device_bytes=held)
+
+
+def held_bytes(compiled: Any) -> int:
+    """A compiled program's peak on one device, if its outputs are small or reuse its inputs."""
+    memory = compiled.memory_analysis()
+    return memory.argument_size_in_bytes + memory.temp_size_in_bytes
 
 
 def time_agent(task: Task, agent: Agent, seeds: int, updates: int, rounds: int = 3) -> Timing:

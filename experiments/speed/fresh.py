@@ -1,0 +1,60 @@
+"""The time and memory of a fresh Python process, on Linux."""
+
+import os
+import re
+import subprocess
+import sys
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import matplotlib
+
+CHECKOUT = Path(__file__).parents[2]
+# A process's peak memory starts from its parent's, so a small one stands in between.
+_LAUNCHER = """
+import resource, subprocess, sys
+code = subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(used.ru_utime + used.ru_stime, used.ru_maxrss)
+sys.exit(code)
+"""
+_COMPILED = re.compile(r"Finished XLA compilation of .* in (\S+) sec")
+
+
+class Usage(NamedTuple):
+    seconds: float
+    core_seconds: float
+    compile_seconds: float  # of the seconds, those in XLA's compiler or in loading from its cache
+    resident_bytes: int
+
+
+def measure(arguments: Sequence[str], folder: Path, checkout: Path = CHECKOUT) -> Usage:
+    """Run `python ARGUMENTS` in `folder`, which also holds its caches, with JAX as cra sets it."""
+    variables = {k: v for k, v in os.environ.items() if not k.startswith(("JAX_", "XLA_"))}
+    variables |= {
+        "PYTHONPATH": str(checkout),
+        "XDG_CACHE_HOME": str(folder / "cache"),
+        "MPLCONFIGDIR": matplotlib.get_cachedir(),  # or it would list the fonts again
+        "JAX_LOG_COMPILES": "1",
+    }
+    started = time.perf_counter()
+    child = subprocess.run(
+        [sys.executable, "-S", "-c", _LAUNCHER, sys.executable, *arguments],
+        env=variables,
+        cwd=folder,
+        capture_output=True,
+        text=True,
+    )
+    seconds = time.perf_counter() - started
+    if child.returncode:
+        raise RuntimeError(f"python {' '.join(arguments)} failed:\n{child.stderr[-2000:]}")
+    core_seconds, kilobytes = child.stdout.split()
+    compiling = sum(map(float, _COMPILED.findall(child.stderr)), 0.0)
+    return Usage(seconds, float(core_seconds), compiling, 1024 * int(kilobytes))
+
+
+def command(line: str, folder: Path, checkout: Path = CHECKOUT) -> Usage:
+    """`measure`, of `cra LINE`."""
+    return measure(["-m", "cra", *line.split()], folder, checkout)
