@@ -23,6 +23,8 @@ _INIT, _TRAIN, _EVALUATE = range(3)
 _BY_RUN, _SHARED = PartitionSpec("run"), PartitionSpec()
 # XLA stops at 256 bits by itself. A CPU with narrower vectors keeps to those.
 _COMPILER_OPTIONS = {"cpu": {"xla_cpu_prefer_vector_width": 512}}
+# These work only with functions that are compiled when called.
+_DEBUGGING = ("jax_disable_jit", "jax_debug_nans", "jax_debug_infs")
 
 
 class Identity(NamedTuple):
@@ -164,18 +166,22 @@ class Program:
 
     def compiled(self, identities: Identity) -> Compiled:
         """XLA compiles or loads each function while Python lowers the next."""
-        size, count = len(identities.seed), np.int32(0)
+        size = len(identities.seed)
         if size not in self._compiled:
-            start = self.init.trace(identities)
-            carry = jax.tree.map(lambda x: x.update(sharding=self._sharding), start.out_info)
-            with ThreadPoolExecutor() as pool:
-                advance = pool.submit(self.advance.lower(identities, carry, count, count).compile)
-                init = pool.submit(start.lower().compile)
-                measure = pool.submit(self.measure.lower(identities, carry, count).compile)
-            self._compiled[size] = Compiled(
-                init.result(), advance.result(), measure.result(), carry
-            )
+            self._compiled[size] = self._compile(identities)
         return self._compiled[size]
+
+    def _compile(self, identities: Identity) -> Compiled:
+        start, count = self.init.trace(identities), np.int32(0)
+        carry = jax.tree.map(lambda x: x.update(sharding=self._sharding), start.out_info)
+        if any(getattr(jax.config, name) for name in _DEBUGGING):
+            return Compiled(self.init, self.advance, self.measure, carry)
+        with ThreadPoolExecutor() as pool:
+            advance = pool.submit(self.advance.lower(identities, carry, count, count).compile)
+            init = pool.submit(start.lower().compile)
+            measure = pool.submit(self.measure.lower(identities, carry, count).compile)
+            # Waiting here, Ctrl-C still joins the threads. Python crashes if it exits first.
+            return Compiled(init.result(), advance.result(), measure.result(), carry)
 
     def _spread(
         self, function: Callable[..., Any], axes: tuple[int | None, ...], **options: Any

@@ -1,4 +1,4 @@
-"""The tasks' reference scores, worked out while the sweep compiles."""
+"""The tasks' reference scores, worked out beside whatever the sweep does next."""
 
 import collections
 import math
@@ -36,16 +36,18 @@ class References:
         return found
 
     def close(self) -> None:
-        self._pool.shutdown(cancel_futures=True)
+        self._pool.shutdown(wait=False, cancel_futures=True)
 
     def _ask(self, grid: Grid, setting: Setting) -> Future[Scores]:
         variant = tuple(item for item in setting.items() if item[0].startswith("env."))
         if variant not in self._asked:
             task = grid.build(setting)[0]
-            self._asked[variant] = self._pool.submit(_scores, task, jax.enable_x64.value)
+            options = jax.enable_x64.value, jax.default_matmul_precision.value
+            self._asked[variant] = self._pool.submit(_scores, task, *options)
         return self._asked[variant]
 
 
-def _scores(task: Task, x64: bool) -> Scores:
-    with jax.enable_x64(x64):  # JAX keeps this for each thread.
+def _scores(task: Task, x64: bool, precision: str | None) -> Scores:
+    # JAX keeps these for each thread.
+    with jax.enable_x64(x64), jax.default_matmul_precision(precision):
         return task.references()

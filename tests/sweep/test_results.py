@@ -96,3 +96,24 @@ def test_loading_names_the_choices(tmp_path, wanted, message):
     train(tmp_path, {"agent.rate": [1, 2]}, seeds=1)
     with pytest.raises(InputError, match=message):
         cra.load_policy(tmp_path, agent=Walker, **wanted)
+
+
+def test_a_sweep_can_be_debugged_with_jaxs_options(tmp_path):
+    compiled = train(tmp_path / "compiled", seeds=1, log_points=1)
+    with jax.disable_jit():
+        eager = train(tmp_path / "eager", seeds=1, log_points=1)
+    np.testing.assert_allclose(eager["eval_return"], compiled["eval_return"], rtol=1e-5)
+    with jax.debug_nans(), pytest.raises(FloatingPointError):
+        train(tmp_path / "nans", {"agent.unlucky": 1}, seeds=1)
+
+
+class Probing(cra.envs.Cancer):
+    def references(self, params):
+        precise = jax.config.jax_default_matmul_precision == "highest"
+        return {"bits": 8 * jax.numpy.zeros(()).itemsize, "precise": precise}
+
+
+def test_references_are_worked_out_under_the_callers_options(float64):
+    with jax.default_matmul_precision("highest"):
+        results = cra.train(Probing, Walker, seeds=1, log_points=1)
+    assert (results["reference_bits"], results["reference_precise"]) == (64, 1)
