@@ -13,7 +13,7 @@ from rich.console import Group
 from rich.text import Text
 
 from cra.core import InputError, files, variables
-from cra.report import aggregates, canvas, entries, latex, plots, summary, tables
+from cra.report import aggregates, canvas, entries, intervals, latex, plots, summary, tables
 from cra.report.entries import Entry, Source
 from cra.report.statistics import Estimate, estimate
 
@@ -30,8 +30,7 @@ def compare(
 
     Args:
         sweeps: Results or folders, of sweeps or of tunings. A dict's keys name the agents.
-        score: The variable to compare. By default, each task's first of `recall_return`,
-            `eval_return` and `value_error`.
+        score: The variable to compare. By default, the one that each task's reports lead with.
     """
     return Comparison(entries.gather(sweeps), score)
 
@@ -131,7 +130,7 @@ class Comparison:
 
     def describe(self) -> Group:
         """The tables and notes, for a `rich` console."""
-        legend = "Final interquartile means over seeds [95% intervals, given 8 seeds or more]."
+        legend = f"Final interquartile means over seeds {intervals.LEGEND}."
         first = [row for row in self._improvement if row["agent"] == self.agents[0]]
         beats = [tables.table(first, "Probability of improvement")] if first else []
         hidden = {entry.source: entry.others for entry in self.entries if entry.others}
@@ -292,7 +291,7 @@ def _evaluation(settings: Mapping[str, Any]) -> str:
     count = settings.get("agent.eval_episodes")
     parts = [f"{count or 'auto'} episodes"] if "agent.eval_episodes" in settings else []
     parts += [f"{settings['agent.eval_steps']} steps"] if "agent.eval_steps" in settings else []
-    if "agent.greedy" in settings or "agent.noise" in settings:
+    if settings.keys() & {"agent.greedy", "agent.noise", "agent.random_actions"}:
         parts.append("without noise" if settings.get("agent.greedy", True) else "sampled actions")
     return ", ".join(parts)
 

@@ -7,6 +7,7 @@ from scipy import special
 
 # With fewer, a failure that strikes one seed in four is missed over a tenth of the time.
 FEWEST_SEEDS = 8
+LEGEND = f"[95% intervals, given {FEWEST_SEEDS} seeds or more]"
 _TAIL = 0.025
 _NORMAL = special.ndtri(1 - _TAIL)
 Bounds = tuple[np.ndarray, np.ndarray]

@@ -28,10 +28,7 @@ def describe(results: xr.Dataset) -> Group:
     if len(rows) > _MOST_ROWS and summary.curve_names(results):
         listed = [rows[number] for number in summary.ranking(results)[:_MOST_ROWS]]
     shown = [{name: row[name] for name in row if name not in hidden} for row in listed]
-    notes = [
-        f"Interquartile means over seeds [95% intervals, given {intervals.FEWEST_SEEDS} seeds "
-        "or more], and the worst seed."
-    ]
+    notes = [f"Interquartile means over seeds {intervals.LEGEND}, and the worst seed."]
     if len(rows) > _MOST_ROWS:
         notes.append(
             f"These are the best {_MOST_ROWS} of {len(rows)} settings. summary.csv has all."

@@ -80,6 +80,12 @@ def test_scores_are_normalised_by_task_and_a_lost_seed_is_the_worst():
     assert comparison.notes() == []
 
 
+def test_q_learning_is_evaluated_like_a_greedy_policy():
+    own = {"x": {"agent.random_actions": 2}, "y": {"agent.greedy": True}}
+    sweeps = [made("a", name, [1], **own[name], **{"agent.eval_episodes": 4}) for name in own]
+    assert cra.compare(sweeps).notes() == []
+
+
 def test_differences_in_treatment_are_shown(tmp_path):
     greedy = {"agent.eval_episodes": 4, "agent.noise": 0.1}
     sampled = {"agent.eval_episodes": 4, "agent.greedy": False}
