@@ -15,7 +15,7 @@ from jax.typing import ArrayLike
 from cra import rollout
 from cra.agents.acting import behavior
 from cra.agents.base import Learner
-from cra.core import InputError, Metrics, Policy, Task, Trajectory, setting
+from cra.core import Metrics, Policy, Task, Trajectory, setting
 from cra.core.records import goes_on
 from cra.credit.advantages import discounted_sums, endings
 from cra.models import MLP, Moments, adam, distributions
@@ -105,11 +105,7 @@ class QLearning(Learner):
 
     def check(self, task: Task) -> Mapping[str, str]:
         distributions.require_discrete(task, "Q-learning")
-        if self.buffer_episodes < self.episodes:
-            raise InputError(
-                f"buffer_episodes is {self.buffer_episodes}, "
-                f"but must be at least episodes = {self.episodes}"
-            )
+        buffer.check_capacity(self.buffer_episodes, self.episodes)
         idle = {} if self.novelty else {"resolution": "novelty is 0"}
         return {**super().check(task), **idle}
 

@@ -81,11 +81,7 @@ class ValueGradient(Learner):
                 f"{type(self).__name__} needs continuous actions, "
                 f"and {task.name}'s are {task.action_space}"
             )
-        if self.buffer_episodes < self.episodes:
-            raise InputError(
-                f"buffer_episodes is {self.buffer_episodes}, "
-                f"but must be at least the {self.episodes} episodes of an update"
-            )
+        buffer.check_capacity(self.buffer_episodes, self.episodes)
         idle = {} if self.critic else {"critic_learning_rate": "critic is false"}
         return {**super().check(task), **self.model.check(task), **idle}
 

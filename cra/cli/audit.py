@@ -95,7 +95,7 @@ def _trained(
         raise InputError(f"{source} holds {held['agent']} on {held['env']}")
     if options["fit_updates"] != _OPTIONS[-1].default:
         raise InputError("fit_updates would have no effect: a trained policy has its model")
-    swept = {name: values for name, values in held.items() if isinstance(values, list)}
+    swept = results.swept_in(held)
     passed = names.imports({"env": env, "agent": agent, **settings}).values()
     for name, code in names.imports(
         held | {n: settings[n] for n in swept if n in settings}

@@ -12,7 +12,7 @@ from jax import Array
 
 @jax.custom_jvp
 def tanh(x: Array) -> Array:
-    """Within 2e-7 of `jnp.tanh` in 32 bits, and twice as fast on a CPU."""
+    """`jnp.tanh` to an absolute 2e-7, at twice its speed on a CPU. It needs 32 bits or more."""
     grown = jnp.exp(2 * jnp.minimum(x, 20))
     return (grown - 1) / (grown + 1)
 

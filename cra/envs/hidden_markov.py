@@ -49,8 +49,7 @@ class HiddenMarkov(Environment, Generic[Params]):
         hmm = self.hmm(params)
         if not hmm.ends.any():
             return hmm.stationary
-        beginnings = (hmm.stationary * hmm.ends) @ hmm.transition
-        return beginnings / beginnings.sum()
+        return hmm.beginnings / hmm.beginnings.sum()
 
     def move(self, key: Array, hidden: Array, params: Params) -> Array:
         return _draw(key, jnp.asarray(self.hmm(params).transition.cumsum(axis=1))[hidden])

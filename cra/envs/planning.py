@@ -13,11 +13,11 @@ Point = Sequence[Array]
 Dynamics = Callable[[Point, Array], tuple[Point, Array]]
 
 
-def constant_action_return(dynamics: Dynamics, starts: Point, action: float, horizon: int) -> Array:
-    """The mean return over `starts` of always taking one action."""
+def idle_return(dynamics: Dynamics, starts: Point, horizon: int) -> Array:
+    """The mean return over `starts` of always taking action 0."""
 
     def step(point: Point, _: None) -> tuple[Point, Array]:
-        point, rewards = dynamics(point, jnp.asarray(action))
+        point, rewards = dynamics(point, jnp.zeros(()))
         return point, rewards.mean()
 
     return lax.scan(step, starts, length=horizon)[1].sum()
@@ -64,7 +64,7 @@ def references(
     def solve(starts: Point, axes: Point, actions: Array) -> tuple[Array, Array]:
         return (
             optimal_return(dynamics, starts, axes, actions, horizon),
-            constant_action_return(dynamics, starts, 0.0, horizon),
+            idle_return(dynamics, starts, horizon),
         )
 
     best, idle = solve(starts, axes, actions)

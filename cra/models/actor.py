@@ -1,4 +1,4 @@
-"""The policy of a policy-gradient agent: a memory, standardising, and a network."""
+"""A policy or a Q-function: a memory, standardising, and a network."""
 
 import dataclasses
 from typing import Any, NamedTuple

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
-from cra.core import Task, Trajectory, observations
+from cra.core import Task, Trajectory, observations, trees
 
 # Odd, so that the median is a value that was seen.
 _MEDIAN_OF = 63
@@ -56,7 +56,7 @@ class Measured(NamedTuple):
     known: Array  # false until the first `measure`
     observations: Ruler
     rewards: Ruler
-    # The length of every episode so far, negative if cut off; 0 before any has ended.
+    # The length of every episode so far, or 0 before any has ended. Streams negate a cut-off.
     length: Array
 
     @classmethod
@@ -69,7 +69,7 @@ class Measured(NamedTuple):
     ) -> "Measured":
         """Take in steps: `observation` [..., size], and the others [...].
 
-        `lengths` is 0 except at an episode's last step, where it is like `self.length`.
+        `lengths` holds one for each episode that ended, like `self.length`, and otherwise zeros.
         """
         valid, first, lengths = valid.ravel(), ~self.known, lengths.ravel()
         seen = self.observations.measure(observation.reshape(len(valid), -1), valid, first)
@@ -80,7 +80,7 @@ class Measured(NamedTuple):
         # Where episodes differ in length, a constant reward pays for lasting, so it must stay.
         varies = ((lengths != 0) & (lengths != length)).any()
         kept = Ruler(0 * paid.origin, jnp.where(paid.scale > 0, paid.scale, abs(paid.origin)))
-        paid = Ruler(*(jnp.where(varies, a, b) for a, b in zip(kept, paid, strict=True)))
+        paid = trees.select(varies, kept, paid)
         return Measured(jnp.array(True), seen, paid, length)
 
     def convert(self, observation: Array) -> Array:

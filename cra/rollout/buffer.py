@@ -5,7 +5,14 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from cra.core import Task, Trajectory, trees
+from cra.core import InputError, Task, Trajectory, trees
+
+
+def check_capacity(capacity: int, episodes: int) -> None:
+    if capacity < episodes:
+        raise InputError(
+            f"buffer_episodes is {capacity}, but must be at least episodes = {episodes}"
+        )
 
 
 def empty(task: Task, capacity: int) -> Trajectory:

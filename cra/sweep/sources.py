@@ -121,7 +121,7 @@ class _Walk:
     def _definition(self, defined: type | FunctionType) -> None:
         if not self._is_new(defined):
             return
-        name = f"{defined.__module__}:{defined.__qualname__}"
+        name = names.spelling(defined)
         if isinstance(defined, FunctionType):
             # A decorator's wrapper borrows the name of what it wraps, but not its globals.
             home = defined.__globals__.get("__name__")

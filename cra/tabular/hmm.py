@@ -64,6 +64,11 @@ class HMM:
         shares = np.linalg.solve(system, np.ones(size))
         return np.where(shares > 1e-14, shares, 0)
 
+    @property
+    def beginnings(self) -> np.ndarray:
+        """The share of the time at which an episode begins in each state."""
+        return (self.stationary * self.ends) @ self.transition
+
     @functools.cached_property
     def values(self) -> np.ndarray:
         return self._solve(self.reward, self.discount)
@@ -128,9 +133,8 @@ def best_window_error(hmm: HMM, window: int) -> float:
                 total += ((joint @ hmm.values) ** 2 / joint.sum(axis=1)).sum()
         return total
 
-    beginnings = (hmm.stationary * hmm.ends) @ hmm.transition
     full = explained(hmm.stationary, range(window, window + 1))
-    return float(hmm.stationary @ hmm.values**2 - full - explained(beginnings, range(window)))
+    return float(hmm.stationary @ hmm.values**2 - full - explained(hmm.beginnings, range(window)))
 
 
 def _linear_form(memory: Any, symbols: int) -> tuple[np.ndarray, np.ndarray]:

@@ -43,7 +43,7 @@ WALK = "train --env=cancer --agent=support:Walker"
         (f"{TSVG} --agent.cut=slices", "one of chunks, window"),
         (f"{TSVG} --agent.dynamics=true --agent.model_steps=3", "would have no effect"),
         (f"{TSVG} --agent.env_steps=10", "must cover from 1"),
-        (f"{TSVG} --agent.buffer_episodes=4", "at least the 16 episodes"),
+        (f"{TSVG} --agent.buffer_episodes=4", "at least episodes = 16"),
         (f"{TSVG} --agent.width=1000000", "one run needs at least"),
         (f"{TSVG} --env.horizon=1e9", "at most 100000"),
         (f"{TSVG} --seeds=0", "seeds is 0"),
