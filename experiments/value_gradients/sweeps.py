@@ -38,7 +38,9 @@ def draw_grid(experiment: Experiment, name: str, variable: str, *, log: bool) ->
                 plots.curves(axes, results, variable)
                 untruncated = sweep(experiment, env, "truncation").sel(truncation=100)
                 if field == "discount":
-                    plots.curve(axes, untruncated, variable, "discount=1")
+                    plots.curve(
+                        axes, untruncated, variable, "discount=1", color=f"C{len(DISCOUNTS)}"
+                    )
                 if log:
                     plots.log_scale(axes)
                 else:
