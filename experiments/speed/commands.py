@@ -1,24 +1,23 @@
 """Each command and its Python call in a fresh process, on budgets that leave little to train.
 
-The command runs first and compiles what the cache lacks, and the call then finds it there.
-So the ratios leave the compiler's seconds out.
+The figures are of runs that find their programs in the compile cache. A command that does not
+is run again, and its first run is given apart.
 """
 
+import shutil
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from cra import api, tuning
-from cra.audit.measure import EPISODES
 from experiments.speed import fresh, growth, small_suite
 from experiments.speed.growth import TIMES, USUAL, Cost
 
 # Quick to compile.
 _ENV, _AGENT, _FIXED = "key_to_door", "reinforce", {"env.length": 10, "agent.depth": 1}
 _BUDGET = {"agent.env_steps": 1600}
-_SETTINGS = 2
+_SEEDS, _SETTINGS = 8, 2
 # As the command sets JAX up, so that the call runs the same programs.
 _WITH_JAX = "from cra.cli import devices; devices.configure_jax(); "
 
@@ -28,12 +27,13 @@ class Size(NamedTuple):
 
     seeds: int = 1
     settings: int = 1
-    episodes: int = 1
+
+    def out(self, command: str) -> str:
+        return f"{command}-{self.seeds}-{self.settings}"
 
     @property
     def sweep(self) -> str:
-        """The folder that `cra train` fills."""
-        return "train-{}-{}".format(*self)
+        return self.out("train")
 
 
 class Command(NamedTuple):
@@ -43,7 +43,7 @@ class Command(NamedTuple):
 
 
 def _train(size: Size) -> tuple[str, str]:
-    settings, seeds = _swept("learning_rate", size) | _BUDGET, _times(size.seeds, api.SEEDS)
+    settings, seeds = _swept("learning_rate", size) | _BUDGET, _SEEDS * size.seeds
     return (
         f"train {_flags(settings)} --seeds={seeds} --out={size.sweep}",
         f"{_WITH_JAX}cra.train({_ENV!r}, {_AGENT!r}, {settings}, seeds={seeds})",
@@ -51,18 +51,18 @@ def _train(size: Size) -> tuple[str, str]:
 
 
 def _tune(size: Size) -> tuple[str, str]:
-    settings = _swept("learning_rate", size) | _BUDGET
-    seeds, tried = (_times(size.seeds, field) for field in (api.SEEDS, tuning.TUNING_SEEDS))
+    # On as many seeds as `_train`, the trials are a program that it has compiled.
+    settings, seeds = _swept("learning_rate", size) | _BUDGET, _SEEDS * size.seeds
     return (
-        f"tune {_flags(settings)} --seeds={seeds} --tuning_seeds={tried} --out=tune-{size.sweep}",
+        f"tune {_flags(settings)} --seeds={seeds} --tuning_seeds={seeds} --out={size.out('tune')}",
         f"{_WITH_JAX}cra.tune({_ENV!r}, {_AGENT!r}, {settings}, seeds={seeds}, "
-        f"tuning_seeds={tried})",
+        f"tuning_seeds={seeds})",
     )
 
 
 def _compare(size: Size) -> tuple[str, str]:
     return (
-        f"compare {size.sweep} --out=compare-{size.sweep}",
+        f"compare {size.sweep} --out={size.out('compare')}",
         f"cra.compare([{size.sweep!r}]).write('compared')",
     )
 
@@ -76,13 +76,13 @@ def _report(size: Size) -> tuple[str, str]:
 
 
 def _audit(size: Size) -> tuple[str, str]:
-    settings, episodes = _swept("discount", size, 1), _times(size.episodes, EPISODES)
+    settings = _swept("discount", size, 1)
     return (
-        f"audit {_flags(settings)} --episodes={episodes} --out=audit-{size.settings}-{episodes}",
+        f"audit {_flags(settings)} --out={size.out('audit')}",
         f"{_WITH_JAX}import jax; from cra.audit import agents; "
         f"sweep = cra.plan({_ENV!r}, {_AGENT!r}, {settings}, seeds=1); "
         "fit = agents.fresh_weights(sweep, jax.random.key(0), 200); "
-        f"agents.audit_sweep(sweep, fit, {episodes}, {{}})",
+        "agents.audit_sweep(sweep, fit, agents.measure.EPISODES.default, {})",
     )
 
 
@@ -90,7 +90,7 @@ def _bench(size: Size) -> tuple[str, str]:
     suite = f"{small_suite.__name__}:{'usual' if size.settings == 1 else 'grown'}"
     return (
         f"bench {suite} --agent={_AGENT} --agent.depth=1 --seeds={size.seeds} "
-        f"--out=bench-{size.sweep}",
+        f"--out={size.out('bench')}",
         f"{_WITH_JAX}cra.bench.run({suite!r}, {_AGENT!r}, {{'agent.depth': 1}}, "
         f"seeds={size.seeds})",
     )
@@ -110,7 +110,7 @@ COMMANDS = {
     "tune": Command(_tune),
     "compare": Command(_compare, reads_sweep=True),
     "report": Command(_report, reads_sweep=True),
-    "audit": Command(_audit, ("episodes", "settings")),
+    "audit": Command(_audit, ("settings",)),
     "bench": Command(_bench),
     "check": Command(_check, ()),
 }
@@ -125,7 +125,12 @@ def rows(name: str, folder: Path, grow: bool) -> list[dict[str, Any]]:
         if command.reads_sweep and not (folder / size.sweep).exists():
             fresh.command(_train(size)[0], folder)
         line, call = command.lines(size)
-        costs["command"].append(_cost(grown, fresh.command(line, folder)))
+        compiled = fresh.cached(folder)
+        first = used = fresh.command(line, folder)
+        if grow and fresh.cached(folder) != compiled:
+            shutil.rmtree(folder / size.out(name), ignore_errors=True)  # or it would only resume
+            used = fresh.command(line, folder)
+        costs["command"].append(_cost(grown, used, first))
         if grow:
             costs["Python"].append(
                 _cost(grown, fresh.measure(["-c", f"import cra; {call}"], folder))
@@ -133,14 +138,10 @@ def rows(name: str, folder: Path, grow: bool) -> list[dict[str, Any]]:
     return [row for by, x in costs.items() for row in growth.rows({"name": name, "by": by}, x)]
 
 
-def _cost(grown: str, used: fresh.Usage) -> Cost:
-    shown = {"s": used.seconds, "compile s": used.compile_seconds, "core-s": used.core_seconds}
-    rest = used.seconds - used.compile_seconds
-    return Cost(grown, 1 if grown == USUAL else TIMES, rest, used.resident_bytes, shown)
-
-
-def _times(times: int, field: Any) -> int:
-    return times * field.default
+def _cost(grown: str, used: fresh.Usage, first: fresh.Usage | None = None) -> Cost:
+    shown = {"first s": first.seconds, "first MB": first.resident_bytes / 1e6} if first else {}
+    shown |= {"s": used.seconds, "core-s": used.core_seconds}
+    return Cost(grown, 1 if grown == USUAL else TIMES, used.seconds, used.resident_bytes, shown)
 
 
 def _swept(field: str, size: Size, usual: int = _SETTINGS) -> dict[str, Any]:

@@ -1,7 +1,6 @@
 """The time and memory of a fresh Python process, on Linux."""
 
 import os
-import re
 import subprocess
 import sys
 import time
@@ -12,6 +11,7 @@ from typing import NamedTuple
 import matplotlib
 
 CHECKOUT = Path(__file__).parents[2]
+_CACHE = "cache"
 # A process's peak memory starts from its parent's, so a small one stands in between.
 _LAUNCHER = """
 import resource, subprocess, sys
@@ -20,13 +20,11 @@ used = resource.getrusage(resource.RUSAGE_CHILDREN)
 print(used.ru_utime + used.ru_stime, used.ru_maxrss)
 sys.exit(code)
 """
-_COMPILED = re.compile(r"Finished XLA compilation of .* in (\S+) sec")
 
 
 class Usage(NamedTuple):
     seconds: float
     core_seconds: float
-    compile_seconds: float  # of the seconds, those in XLA's compiler or in loading from its cache
     resident_bytes: int
 
 
@@ -35,9 +33,8 @@ def measure(arguments: Sequence[str], folder: Path, checkout: Path = CHECKOUT) -
     variables = {k: v for k, v in os.environ.items() if not k.startswith(("JAX_", "XLA_"))}
     variables |= {
         "PYTHONPATH": str(checkout),
-        "XDG_CACHE_HOME": str(folder / "cache"),
+        "XDG_CACHE_HOME": str(folder / _CACHE),
         "MPLCONFIGDIR": matplotlib.get_cachedir(),  # or it would list the fonts again
-        "JAX_LOG_COMPILES": "1",
     }
     started = time.perf_counter()
     child = subprocess.run(
@@ -51,8 +48,12 @@ def measure(arguments: Sequence[str], folder: Path, checkout: Path = CHECKOUT) -
     if child.returncode:
         raise RuntimeError(f"python {' '.join(arguments)} failed:\n{child.stderr[-2000:]}")
     core_seconds, kilobytes = child.stdout.split()
-    compiling = sum(map(float, _COMPILED.findall(child.stderr)), 0.0)
-    return Usage(seconds, float(core_seconds), compiling, 1024 * int(kilobytes))
+    return Usage(seconds, float(core_seconds), 1024 * int(kilobytes))
+
+
+def cached(folder: Path) -> set[Path]:
+    """What the processes in `folder` have compiled so far."""
+    return set((folder / _CACHE).rglob("*-cache"))
 
 
 def command(line: str, folder: Path, checkout: Path = CHECKOUT) -> Usage:
