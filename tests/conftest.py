@@ -66,6 +66,24 @@ def float64():
 
 
 @pytest.fixture
+def blank_figures(monkeypatch):
+    """Figures are built but not rendered, for a test that never looks at one."""
+    for method in "savefig", "draw_without_rendering":
+        monkeypatch.setattr(f"matplotlib.figure.Figure.{method}", lambda *_, **__: None)
+
+
+@pytest.fixture
+def optimized():
+    """Code that runs three times as fast, and takes three times as long to compile."""
+    import jax
+
+    before = jax.config.read("jax_disable_most_optimizations")
+    jax.config.update("jax_disable_most_optimizations", False)
+    yield
+    jax.config.update("jax_disable_most_optimizations", before)
+
+
+@pytest.fixture
 def command(tmp_path, monkeypatch, capsys):
     from cra.cli.main import main
 
@@ -73,7 +91,8 @@ def command(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(sys, "path", list(sys.path))
 
     def run(line):
-        monkeypatch.setattr(sys, "argv", ["cra", *line.split()])
+        words = line.split() if isinstance(line, str) else line
+        monkeypatch.setattr(sys, "argv", ["cra", *words])
         try:
             main()
         except SystemExit as exit:

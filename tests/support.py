@@ -16,6 +16,11 @@ from cra.core import Policy, Settings, setting
 
 ROOT = Path(__file__).parent.parent
 GUIDE = ROOT / "docs/guide"
+BINARIES = sorted(
+    ".".join(path.relative_to(ROOT).with_suffix("").parts)
+    for path in (ROOT / "experiments").rglob("*.py")
+    if '__name__ == "__main__"' in path.read_text(encoding="utf-8")
+)
 
 
 class WalkState(NamedTuple):

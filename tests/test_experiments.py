@@ -2,13 +2,7 @@ import runpy
 import sys
 
 import pytest
-from support import ROOT
-
-BINARIES = sorted(
-    ".".join(path.relative_to(ROOT).with_suffix("").parts)
-    for path in (ROOT / "experiments").rglob("*.py")
-    if '__name__ == "__main__"' in path.read_text(encoding="utf-8")
-)
+from support import BINARIES
 
 
 @pytest.fixture(scope="module")
