@@ -3,6 +3,7 @@ import gc
 import os
 import sys
 import tempfile
+import threading
 from importlib.metadata import version
 
 import pytest
@@ -22,8 +23,17 @@ if _KNOWN_JAX:  # XLA aborts on a flag that it has dropped.
 # Tracing makes millions of objects, and the usual thresholds go over them again and again.
 gc.set_threshold(200_000, 50, 100)
 
-# Each file goes to one worker. With these first, both workers end together.
-_SLOWEST = ("test_experiments.py", "test_outside.py", "test_command.py", "test_tutorial.py")
+# Each file goes to one worker. With these first and short ones last, both workers end together.
+_SLOWEST = (
+    "experiments",
+    "docs_commands",
+    "tutorial",
+    "docs",
+    "python",
+    "own_parts",
+    "stored",
+    "tuning",
+)
 
 
 def _in_one_stack_block(call):
@@ -37,7 +47,7 @@ _in_one_stack_block.__code__ = _in_one_stack_block.__code__.replace(co_stacksize
 
 
 def pytest_collection_modifyitems(items):
-    items.sort(key=lambda item: item.path.name not in _SLOWEST)
+    items.sort(key=lambda item: item.path.stem.removeprefix("test_") not in _SLOWEST)
     for item in items:
         item.runtest = functools.partial(_in_one_stack_block, item.runtest)
 
@@ -47,13 +57,26 @@ def pytest_sessionfinish():
 
 
 @pytest.fixture(scope="session", autouse=True)
-def one_mlir_context():
+def shared_mlir_context():
     """JAX loads every dialect anew for each program, which costs more than lowering a small one."""
+    import jax
+
     with pytest.MonkeyPatch.context() as patch:
         if _KNOWN_JAX:
             from jax._src.interpreters import mlir
 
-            patch.setattr(mlir, "make_ir_context", functools.cache(mlir.make_ir_context))
+            make, lower = mlir.make_ir_context, jax.stages.Traced.lower
+            context_of = functools.cache(lambda thread: make())
+
+            def lower_and_hand_over(*arguments, **options):
+                """Another thread may compile this program, so its context is not used again."""
+                try:
+                    return lower(*arguments, **options)
+                finally:
+                    context_of.cache_clear()
+
+            patch.setattr(mlir, "make_ir_context", lambda: context_of(threading.get_ident()))
+            patch.setattr(jax.stages.Traced, "lower", lower_and_hand_over)
         yield
 
 
@@ -70,17 +93,6 @@ def blank_figures(monkeypatch):
     """Figures are built but not rendered, for a test that never looks at one."""
     for method in "savefig", "draw_without_rendering":
         monkeypatch.setattr(f"matplotlib.figure.Figure.{method}", lambda *_, **__: None)
-
-
-@pytest.fixture
-def optimized():
-    """Code that runs three times as fast, and takes three times as long to compile."""
-    import jax
-
-    before = jax.config.read("jax_disable_most_optimizations")
-    jax.config.update("jax_disable_most_optimizations", False)
-    yield
-    jax.config.update("jax_disable_most_optimizations", before)
 
 
 @pytest.fixture
