@@ -45,6 +45,7 @@ def test_the_best_on_tuning_seeds_is_rerun_on_fresh_ones(tmp_path):
     assert cra.report.table(trials)["rate"].nunique() == 6
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_best_flags_train_the_same_runs_and_an_earlier_winner_is_kept(command, tmp_path):
     assert command(f"{TUNE} --agent.rate=1,2 --agent.label=it's#")[0] == 0
     assert (

@@ -99,8 +99,9 @@ def test_a_slot_outside_the_top_k_has_no_weight_but_still_learns():
     memory = Attention(4, k=1, model_width=4)
     params = memory.init(KEY, 4)._replace(key=jax.random.normal(KEY, (4, 4)))
 
+    @jax.jit
     def last_weights(key):
         return memory.attend(params._replace(key=key), jnp.eye(4))[1][3, :3]
 
     assert sorted(last_weights(params.key).tolist()) == [0, 0, 1]
-    assert jax.jacrev(last_weights)(params.key).any(axis=(1, 2)).all()
+    assert jax.jit(jax.jacrev(last_weights))(params.key).any(axis=(1, 2)).all()

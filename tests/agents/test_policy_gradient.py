@@ -46,7 +46,7 @@ def credited(rule, **state):
     task, reward = make_task("key_to_door"), jnp.array([1.0, 2.0, 4.0, 0.0])
     decisions = Decisions(jnp.ones((4, 8)), None, jnp.zeros((4, 4)), *[None] * 5)
     episode = Trajectory(None, jnp.zeros(4, int), reward, jnp.arange(4) < 3, decisions=decisions)
-    found = rule.advantages(rule.init(KEY, task, 8)._replace(**state), episode)
+    found = jax.jit(lambda: rule.advantages(rule.init(KEY, task, 8)._replace(**state), episode))()
     return found if found.ndim == 1 else found[:, 0] / 4
 
 

@@ -101,6 +101,7 @@ def test_train_then_report(command, tmp_path):
     assert contents(out) == before
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_a_report_holds_the_seeds_last_asked_for(command, tmp_path):
     command(f"{WALK} --seeds=2 --first_seed=100 --out=out")
     table = command(f"{WALK} --seeds=3 --out=out")[1]
@@ -114,6 +115,7 @@ def test_a_report_holds_the_seeds_last_asked_for(command, tmp_path):
 
 
 @pytest.mark.parametrize("first", ["--seeds=2", "# a comment\r\n--seeds=2"])
+@pytest.mark.usefixtures("blank_figures")
 def test_a_flagfile_as_windows_saves_it_can_be_overridden(command, tmp_path, first):
     lines = f"{first}\r\n\r\n--agent.rate=1, 2  \r\n--agent.size=4\r\n"
     (tmp_path / "flags").write_bytes(lines.encode("utf-8-sig"))

@@ -99,6 +99,7 @@ def test_the_agent_learns_gymnaxs_umbrella_and_keeps_trying_the_wrong_choice():
     results = cra.train("UmbrellaChain-bsuite", "effects", settings, seeds=1, log_points=1)
     policy = cra.load_policy(results.attrs["folder"], seed=0)
     keys = jax.random.split(jax.random.key(0), 2000)
+    act = jax.jit(jax.vmap(lambda need, key: policy(need, key=key)[0], (None, 0)))
     for need in 0, 1:
-        actions = jax.vmap(lambda key, x=need: policy(jnp.array([x, 0.0, 1.0]), key=key)[0])(keys)
+        actions = act(jnp.array([need, 0.0, 1.0]), keys)
         assert 0.02 < (actions != need).mean() < 0.1  # The floor is 0.05.

@@ -1,3 +1,5 @@
+import functools
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -16,9 +18,16 @@ def make(env, length):
     return Task(env, env.default_params.replace(length=length))
 
 
+@functools.cache
+def compiled(kind, params):
+    """One program for all tests on a task."""
+    task = Task(kind(), params)
+    return jax.jit(functools.partial(credit.rollout, task, lambda o, m, action: (action, m), ()))
+
+
 def play(task, actions, key=KEY):
-    padded = jnp.array(actions + [0] * (task.horizon - len(actions)))
-    return credit.rollout(task, lambda o, m, action: (action, m), (), padded, key)
+    padded = np.array(actions + [0] * (task.horizon - len(actions)))
+    return jax.device_get(compiled(type(task.env), task.params)(padded, key))
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -98,7 +98,7 @@ def test_the_lru_is_its_complex_recurrence():
     factor = np.exp(-np.exp(params.log_rate) + 1j * np.exp(params.log_angle))
     drives = np.sqrt(1 - abs(factor) ** 2) * (xs @ (params.inputs[0] + 1j * params.inputs[1]))
     last = (factor ** np.arange(9)[::-1, None] * drives).sum(axis=0)
-    found = memory.scan(lru, xs, params=params)[1][-1]
+    found = jax.jit(lambda: memory.scan(lru, xs, params=params)[1][-1])()
     np.testing.assert_allclose(found, [*xs[-1], *last.real, *last.imag], atol=1e-5)
 
 
@@ -107,7 +107,8 @@ def test_the_gated_trace_is_a_weighted_mean_in_any_order_and_does_not_fade():
     xs[0] = 100
     gated = memory.GatedTrace(4)
     params = jax.tree.map(lambda x: x / 100, gated.init(KEY, 2))
-    forwards, backwards = (memory.scan(gated, x, params=params)[1][:, 2:] for x in (xs, xs[::-1]))
+    features = jax.jit(lambda x: memory.scan(gated, x, params=params)[1][:, 2:])
+    forwards, backwards = features(xs), features(xs[::-1])
     np.testing.assert_allclose(forwards[-1], backwards[-1], rtol=1e-4)
     np.testing.assert_allclose(forwards[-1], forwards[0], rtol=1e-3)
 

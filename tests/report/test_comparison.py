@@ -137,6 +137,7 @@ def test_bad_input(sweeps, message):
         cra.compare(sweeps)
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_train_takes_lists_and_gives_each_pair_its_own_fields(command, tmp_path):
     line = "train --env=cancer,Pendulum-v1 --agent=support:Walker --agent.rate=1,2 --env.clock"
     code, shown, _ = command(f"{line} --seeds=2 --out=study")
@@ -152,6 +153,7 @@ def test_train_takes_lists_and_gives_each_pair_its_own_fields(command, tmp_path)
     assert "no effect" in command("train --env=tmaze --agent=ppo,reinforce --agent.window=3")[2]
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_no_stored_run_is_hidden_without_a_word(command):
     line = "train --agent=support:Walker --seeds=1 --log_points=1 --out=out --env=cancer"
     command(f"{line} --agent.rate=1,2")
