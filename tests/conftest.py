@@ -3,7 +3,6 @@ import gc
 import os
 import sys
 import tempfile
-import threading
 from importlib.metadata import version
 
 import pytest
@@ -16,8 +15,7 @@ os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.05")
 os.environ.setdefault("JAX_NUM_CPU_DEVICES", "2")
 os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
 os.environ.setdefault("JAX_TRACEBACK_IN_LOCATIONS_LIMIT", "0")
-_KNOWN_JAX = version("jaxlib").startswith("0.10.")
-if _KNOWN_JAX:  # XLA aborts on a flag that it has dropped.
+if version("jaxlib").startswith("0.10."):  # XLA aborts on a flag that it has dropped.
     _flags = "--xla_cpu_use_fusion_emitters=false --xla_cpu_parallel_codegen_split_count=1"
     os.environ.setdefault("XLA_FLAGS", _flags)
 # Tracing makes millions of objects, and the usual thresholds go over them again and again.
@@ -54,30 +52,6 @@ def pytest_collection_modifyitems(items):
 
 def pytest_sessionfinish():
     gc.freeze()  # JAX's caches need not be searched for garbage on the way out.
-
-
-@pytest.fixture(scope="session", autouse=True)
-def shared_mlir_context():
-    """JAX loads every dialect anew for each program, which costs more than lowering a small one."""
-    import jax
-
-    with pytest.MonkeyPatch.context() as patch:
-        if _KNOWN_JAX:
-            from jax._src.interpreters import mlir
-
-            make, lower = mlir.make_ir_context, jax.stages.Traced.lower
-            context_of = functools.cache(lambda thread: make())
-
-            def lower_and_hand_over(*arguments, **options):
-                """Another thread may compile this program, so its context is not used again."""
-                try:
-                    return lower(*arguments, **options)
-                finally:
-                    context_of.cache_clear()
-
-            patch.setattr(mlir, "make_ir_context", lambda: context_of(threading.get_ident()))
-            patch.setattr(jax.stages.Traced, "lower", lower_and_hand_over)
-        yield
 
 
 @pytest.fixture
