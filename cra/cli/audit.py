@@ -77,12 +77,8 @@ def _fresh(
     for name in settings:
         if name.removeprefix("agent.") in _UNUSED - ({"learning_rate"} if joint else set()):
             raise InputError(f"{name} would have no effect: an audit trains no policy")
-
-    def weights_for(setting: Setting) -> Any:
-        key = jax.random.key(options["seed"])
-        return agents.fitted_to_fresh_policy(*sweep.build(setting), key, options["fit_updates"])
-
-    return sweep, weights_for
+    key = jax.random.key(options["seed"])
+    return sweep, agents.fresh_weights(sweep, key, options["fit_updates"])
 
 
 def _trained(
