@@ -1,6 +1,7 @@
 """Timing updates, with compiling kept apart."""
 
 import contextlib
+import math
 import time
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
@@ -13,6 +14,8 @@ from jax.experimental.compilation_cache import compilation_cache
 from cra.core import Agent, Task
 from cra.sweep import Sweep
 from cra.sweep.program import Program, Run
+
+_ROUND_SECONDS = 0.25
 
 
 class Timing(NamedTuple):
@@ -37,9 +40,14 @@ def without_compile_cache() -> Iterator[None]:
         use(True)
 
 
-def repeat(advance: Callable[[int], Any], updates: int, rounds: int = 3) -> Timing:
-    """The median of a few rounds of `advance(updates)`, after one update to warm up."""
+def repeat(advance: Callable[[int], Any], updates: int | None, rounds: int = 3) -> Timing:
+    """The median of a few rounds of `advance(updates)`, after one update to warm up.
+
+    With None, a round has enough updates that allocating its memory counts for little.
+    """
+    started = time.perf_counter()
     advance(1)
+    updates = updates or min(math.ceil(_ROUND_SECONDS / (time.perf_counter() - started)), 20)
     times = []
     for _ in range(rounds):
         wall, cpu = time.perf_counter(), time.process_time()
@@ -49,7 +57,7 @@ def repeat(advance: Callable[[int], Any], updates: int, rounds: int = 3) -> Timi
     return Timing(seconds, core_seconds)
 
 
-def time_program(program: Program, identities: Any, updates: int, rounds: int = 3) -> Timing:
+def time_program(program: Program, identities: Any, updates: int | None, rounds: int = 3) -> Timing:
     identities = program.place(identities)
     # The start is not timed, so it need only compile quickly.
     init = program.init.lower(identities).compile({"xla_backend_optimization_level": 0})

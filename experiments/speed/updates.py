@@ -93,7 +93,7 @@ def _costs(case: Case, env: str, seeds: int, grow: bool) -> Iterator[Cost]:
 
 def _cost(grown: str, implied: int, run: Run, program: Program, settings: int, seeds: int) -> Cost:
     identities = run.identities(*np.indices((settings, seeds)).reshape(2, -1).tolist())
-    found = timing.time_program(program, identities, updates=1)
+    found = timing.time_program(program, identities, updates=None)
     shown = {
         "compile s": found.compile_seconds,
         "ms": 1e3 * found.seconds,
