@@ -21,8 +21,9 @@ if TYPE_CHECKING:
         tabular,
         worlds,
     )
-    from cra.api import load_policy, load_results, load_run, plan, play, train
+    from cra.api import load_policy, load_run, plan, play, train
     from cra.report import compare
+    from cra.sweep.results import load_results
     from cra.tuning import tune
 
 __all__ = [
@@ -53,8 +54,9 @@ __all__ = [
 __getattr__, __dir__ = lazy.exports(
     __name__,
     {
-        "cra.api": ["load_policy", "load_results", "load_run", "plan", "play", "train"],
+        "cra.api": ["load_policy", "load_run", "plan", "play", "train"],
         "cra.report": ["compare"],
+        "cra.sweep.results": ["load_results"],
         "cra.tuning": ["tune"],
     },
 )

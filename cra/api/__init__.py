@@ -1,13 +1,12 @@
 """Training and loading by name, as the command does."""
 
-from cra.api.loading import load_policy, load_results, load_run, play
+from cra.api.loading import load_policy, load_run, play
 from cra.api.training import SEEDS, as_lists, plan, run, scratch, seed_list, train
 
 __all__ = [
     "SEEDS",
     "as_lists",
     "load_policy",
-    "load_results",
     "load_run",
     "plan",
     "play",

@@ -23,12 +23,6 @@ from cra.sweep.weights import read_weights
 Source = str | Path | xr.Dataset
 
 
-def load_results(out: str | Path) -> xr.Dataset:
-    """Every run in a sweep's folder, checked for damage and a newer format."""
-    path = files.user_path(out)
-    return Folder(path).read_results().assign_attrs(folder=str(path.absolute()))
-
-
 def load_policy(
     out: Source, seed: int | None = None, *, trust_code: bool = False, **setting: Any
 ) -> Policy:

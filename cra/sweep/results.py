@@ -8,6 +8,7 @@ from typing import Any
 
 import xarray as xr
 
+from cra.core import files
 from cra.sweep.datasets import read_dataset
 
 REFERENCE = "reference_"
@@ -22,6 +23,12 @@ def dimension_names(swept: Iterable[str]) -> dict[str, str]:
     bare = {name: name.rpartition(".")[2] for name in swept}
     taken = [*bare.values(), "seed", "step"]
     return {name: name if taken.count(bare[name]) > 1 else bare[name] for name in bare}
+
+
+def load_results(out: str | Path) -> xr.Dataset:
+    """Every run in a sweep's folder, checked for damage and a newer format."""
+    path = files.user_path(out)
+    return read_dataset(path / "results.nc").assign_attrs(folder=str(path.absolute()))
 
 
 def read_asked(folder: Path) -> tuple[xr.Dataset, int]:

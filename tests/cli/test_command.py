@@ -134,6 +134,7 @@ def test_a_report_and_a_comparison_need_no_jax(command, tmp_path):
     script = (
         "import sys; from cra.cli.main import main\n"
         "for sys.argv in ['cra', 'report', 'walk'], ['cra', 'compare', 'walk']: main()\n"
+        "import cra; cra.report.table(cra.load_results('walk'))\n"
         "sys.exit('jax' in sys.modules)"
     )
     ended = python("-c", script, cwd=tmp_path)
