@@ -153,9 +153,11 @@ class Program:
         self._sharding = NamedSharding(self._mesh, _BY_RUN)
         self._compiled: dict[int, Compiled] = {}
         self._compiler_options = _COMPILER_OPTIONS.get(devices[0].platform)
-        self.init = self._spread(run.init, (0,))
-        self.advance = self._spread(run.advance, (0, 0, None, None), donate_argnums=1)
-        self.measure = self._spread(run.measure, (0, 0, None), donate_argnums=1)
+        # Batched LAPACK calls, as in orthogonal weights, can deadlock XLA's threads on a CPU.
+        self.init = self._spread(lambda identities: lax.map(run.init, identities), (0,))
+        advance, measure = (0, 0, None, None), (0, 0, None)
+        self.advance = self._spread(jax.vmap(run.advance, advance), advance, donate_argnums=1)
+        self.measure = self._spread(jax.vmap(run.measure, measure), measure, donate_argnums=1)
 
     def place(self, tree: Any) -> Any:
         """Put host arrays, which every process holds whole, on the devices."""
@@ -189,7 +191,7 @@ class Program:
         # With shard_map no device ever waits for another, even inside a while loop.
         # Its check would reject tasks' scans, whose carries start alike on all devices.
         sharded = jax.shard_map(
-            jax.vmap(function, axes),
+            function,
             mesh=self._mesh,
             in_specs=tuple(_SHARED if axis is None else _BY_RUN for axis in axes),
             out_specs=_BY_RUN,

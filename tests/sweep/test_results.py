@@ -9,6 +9,7 @@ from support import Walker
 import cra
 from cra.core import InputError
 from cra.sweep import layout
+from cra.sweep.program import Program, Run
 
 
 def train(out, settings=None, **options):
@@ -117,3 +118,18 @@ def test_references_are_worked_out_under_the_callers_options(float64):
     with jax.default_matmul_precision("highest"):
         results = cra.train(Probing, Walker, seeds=1, log_points=1)
     assert (results["reference_bits"], results["reference_precise"]) == (64, 1)
+
+
+class Orthogonal(Walker):
+    def init(self, task, key):
+        weights = jax.nn.initializers.orthogonal()(key, (90, 64))[0, : self.size]
+        return super().init(task, key)._replace(weights=weights)
+
+
+def test_first_weights_are_factorised_one_run_at_a_time():
+    """A batch of them hangs only at times, so this reads the program."""
+    sweep = cra.plan("cancer", Orthogonal)
+    run = Run(sweep, sweep.settings[0])
+    text = Program(run, jax.devices()[:1]).init.lower(run.identities([0] * 4, range(4))).as_text()
+    (call,) = (line for line in text.splitlines() if "custom_call @lapack_sgeqrf" in line)
+    assert "(tensor<90x64xf32>)" in call
