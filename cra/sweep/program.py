@@ -21,8 +21,6 @@ from cra.sweep.snapshot import Snapshot
 
 _INIT, _TRAIN, _EVALUATE = range(3)
 _BY_RUN, _SHARED = PartitionSpec("run"), PartitionSpec()
-# XLA stops at 256 bits by itself. A CPU with narrower vectors keeps to those.
-_COMPILER_OPTIONS = {"cpu": {"xla_cpu_prefer_vector_width": 512}}
 # These work only with functions that are compiled when called.
 _DEBUGGING = ("jax_disable_jit", "jax_debug_nans", "jax_debug_infs")
 
@@ -152,7 +150,6 @@ class Program:
         self._mesh = Mesh(np.array(devices), ("run",))
         self._sharding = NamedSharding(self._mesh, _BY_RUN)
         self._compiled: dict[int, Compiled] = {}
-        self._compiler_options = _COMPILER_OPTIONS.get(devices[0].platform)
         # Batched LAPACK calls, as in orthogonal weights, can deadlock XLA's threads on a CPU.
         self.init = self._spread(lambda identities: lax.map(run.init, identities), (0,))
         advance, measure = (0, 0, None, None), (0, 0, None)
@@ -200,7 +197,6 @@ class Program:
         return jax.jit(
             sharded,
             out_shardings=self._sharding,
-            compiler_options=self._compiler_options,
             **options,
         )
 
