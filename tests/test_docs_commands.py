@@ -35,7 +35,6 @@ NOT_TRAINED = {
     ),
     "--agent=reinforce --agent.memory=none,gru,lru,gated,attention": "within results/parts.md's",
     "train --env=CartPole-v1 --agent=ppo": "within guide/comparing.md's",
-    "train --env=active_memory --agent=lsavg": "within guide/latent-agents.md's",
     "=pendulum --agent=lsavg --seeds=4": "guide/latent-agents.md's, with another distractor",
     "bench bsuite --agent=effects --seeds=3": "guide/benchmarking.md's, with more seeds",
 }
