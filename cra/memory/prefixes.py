@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-import jax
-import jax.numpy as jnp
 from jax import lax
 
 from cra.core import trees
@@ -24,7 +22,7 @@ def prefixes(chain: Callable[[T, T], T], terms: T) -> T:
 
         first = trees.take(terms, 0)
         rest = lax.scan(step, first, trees.take(terms, slice(1, None)))[1]
-        return jax.tree.map(lambda x, xs: jnp.concatenate([x[None], xs]), first, rest)
+        return trees.prepend(first, rest)
 
     return lax.platform_dependent(
         terms, cpu=in_turn, default=lambda terms: lax.associative_scan(chain, terms)

@@ -194,11 +194,7 @@ class Program:
             out_specs=_BY_RUN,
             check_vma=False,
         )
-        return jax.jit(
-            sharded,
-            out_shardings=self._sharding,
-            **options,
-        )
+        return jax.jit(sharded, out_shardings=self._sharding, **options)
 
 
 def _weighted(metrics: Metrics) -> list[str]:
