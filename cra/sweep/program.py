@@ -188,13 +188,24 @@ class Program:
         # With shard_map no device ever waits for another, even inside a while loop.
         # Its check would reject tasks' scans, whose carries start alike on all devices.
         sharded = jax.shard_map(
-            function,
+            _without_empty_inputs(function),
             mesh=self._mesh,
             in_specs=tuple(_SHARED if axis is None else _BY_RUN for axis in axes),
             out_specs=_BY_RUN,
             check_vma=False,
         )
         return jax.jit(sharded, out_shardings=self._sharding, **options)
+
+
+def _without_empty_inputs(function: Callable[..., Any]) -> Callable[..., Any]:
+    """The same function. JAX 0.11's compiler crashes if an empty array enters a shard_map."""
+
+    @jax.jit  # which keeps the function's constants within
+    @functools.wraps(function)
+    def inner(*arguments: Any) -> Any:
+        return function(*jax.tree.map(lambda x: x if x.size else jnp.zeros_like(x), arguments))
+
+    return inner
 
 
 def _weighted(metrics: Metrics) -> list[str]:

@@ -1,4 +1,5 @@
 import json
+import re
 
 import jax
 import numpy as np
@@ -133,3 +134,29 @@ def test_first_weights_are_factorised_one_run_at_a_time():
     text = Program(run, jax.devices()[:1]).init.lower(run.identities([0] * 4, range(4))).as_text()
     (call,) = (line for line in text.splitlines() if "custom_call @lapack_sgeqrf" in line)
     assert "(tensor<90x64xf32>)" in call
+
+
+class Hollow(Walker):
+    """Has an empty array in its state, as a discrete policy does, and another as a constant."""
+
+    def init(self, task, key):
+        return super().init(task, key)._replace(key=np.zeros(0))
+
+    def update(self, task, state, key, index):
+        state, metrics = super().update(task, state, key, index)
+        weights = state.weights.at[np.zeros(0, int)].add(state.key)
+        return state._replace(weights=jax.numpy.append(weights, np.zeros(0))), metrics
+
+
+def test_no_empty_array_enters_the_sharded_program():
+    """One crashes the compiler, but only from JAX 0.11, so this also reads the program."""
+    sweep, count = cra.plan("cancer", Hollow), np.int32(1)
+    run = Run(sweep, sweep.settings[0])
+    program = Program(run, jax.devices())
+    identities = program.place(run.identities([0, 0], range(2)))
+    text = program.advance.lower(identities, program.init(identities), count, count).as_text()
+    (call,) = (line for line in text.splitlines() if "sdy.manual_computation" in line)
+    assert "tensor<1x2xf32>" in call
+    assert not re.search("[<x]0x", call)
+    hollow, plain = (cra.train("cancer", agent, seeds=2) for agent in (Hollow, Walker))
+    np.testing.assert_array_equal(hollow["eval_return"], plain["eval_return"])
