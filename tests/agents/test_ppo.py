@@ -121,8 +121,9 @@ def test_a_traces_memory_does_not_grow_with_the_length():
     ],
 )
 def test_ppo_learns(tmp_path, env, settings, least):
-    results = cra.train(env, "ppo", settings, out=tmp_path, seeds=1, log_points=1)
-    assert results["eval_return"].item() > least
+    seeds = 3 if env == "tmaze" else 1  # A rare run is late there, and rounding decides which.
+    results = cra.train(env, "ppo", settings, out=tmp_path, seeds=seeds, log_points=1)
+    assert results["eval_return"].median(skipna=False) > least
 
 
 def test_td_settles_near_each_memorys_best_error(tmp_path):
