@@ -3,7 +3,6 @@
 import dataclasses
 import functools
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import jax
@@ -21,8 +20,6 @@ from cra.sweep.snapshot import Snapshot
 
 _INIT, _TRAIN, _EVALUATE = range(3)
 _BY_RUN, _SHARED = PartitionSpec("run"), PartitionSpec()
-# These work only with functions that are compiled when called.
-_DEBUGGING = ("jax_disable_jit", "jax_debug_nans", "jax_debug_infs")
 
 
 class Identity(NamedTuple):
@@ -133,15 +130,6 @@ class Run:
         return agent.evaluate(task, state, key)
 
 
-class Compiled(NamedTuple):
-    """A `Program`'s functions, for one number of runs."""
-
-    init: Callable[[Identity], Carry]
-    advance: Callable[..., Carry]
-    measure: Callable[..., tuple[Carry, Any]]
-    carry: Carry  # its shapes
-
-
 class Program:
     """A `Run`'s functions over a leading axis of runs, split across `devices`."""
 
@@ -149,7 +137,6 @@ class Program:
         self.devices = len(devices)
         self._mesh = Mesh(np.array(devices), ("run",))
         self._sharding = NamedSharding(self._mesh, _BY_RUN)
-        self._compiled: dict[int, Compiled] = {}
         # Batched LAPACK calls, as in orthogonal weights, can deadlock XLA's threads on a CPU.
         self.init = self._spread(lambda identities: lax.map(run.init, identities), (0,))
         advance, measure = (0, 0, None, None), (0, 0, None)
@@ -162,25 +149,6 @@ class Program:
         return jax.tree.map(
             lambda x: jax.make_array_from_callback(x.shape, self._sharding, x.__getitem__), tree
         )
-
-    def compiled(self, identities: Identity) -> Compiled:
-        """XLA compiles or loads each function while Python lowers the next."""
-        size = len(identities.seed)
-        if size not in self._compiled:
-            self._compiled[size] = self._compile(identities)
-        return self._compiled[size]
-
-    def _compile(self, identities: Identity) -> Compiled:
-        start, count = self.init.trace(identities), np.int32(0)
-        carry = jax.tree.map(lambda x: x.update(sharding=self._sharding), start.out_info)
-        if any(getattr(jax.config, name) for name in _DEBUGGING):
-            return Compiled(self.init, self.advance, self.measure, carry)
-        with ThreadPoolExecutor() as pool:
-            advance = pool.submit(self.advance.lower(identities, carry, count, count).compile)
-            init = pool.submit(start.lower().compile)
-            measure = pool.submit(self.measure.lower(identities, carry, count).compile)
-            # Waiting here, Ctrl-C still joins the threads. Python crashes if it exits first.
-            return Compiled(init.result(), advance.result(), measure.result(), carry)
 
     def _spread(
         self, function: Callable[..., Any], axes: tuple[int | None, ...], **options: Any

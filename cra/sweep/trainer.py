@@ -18,17 +18,17 @@ class Trainer:
     def __init__(
         self, program: Program, identities: Identity, schedule: list[int], saved: Snapshot | None
     ) -> None:
-        self._identities, self._schedule = program.place(identities), schedule
-        self._program = program.compiled(self._identities)
+        self._program, self._schedule = program, schedule
+        self._identities = program.place(identities)
         source = {**assembly.provenance(), "devices": program.devices}
         if saved is None:
             self._updates, self._log, self._sources = 0, {}, [source]
-            self._carry = self._program.init(self._identities)
+            self._carry = program.init(self._identities)
         else:
             self._updates, self._log = saved.header["updates"], dict(saved.log)
             earlier = saved.header["provenance"]
             self._sources = earlier if source in earlier else [*earlier, source]
-            template = self._program.carry
+            template = program.init.eval_shape(self._identities)
             # A metric that an earlier version did not log counts from here.
             blank = {f"totals/{n}": np.zeros(x.shape, x.dtype) for n, x in template.totals.items()}
             self._carry = program.place(snapshot.from_arrays(template, {**blank, **saved.carry}))
